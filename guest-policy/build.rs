@@ -1,0 +1,2 @@
+//! build
+fn main(){}
