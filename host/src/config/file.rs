@@ -1,0 +1,89 @@
+//! Reading a file that a repository may have made huge, endless or a pipe.
+
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{Mode, OFlags};
+
+use super::error::ConfigError;
+
+/// The coarsest timestamps of a common file system.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
+
+/// What changes when a file does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp {
+    identity: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    /// `None` if the file is missing.
+    pub fn of(path: &Path) -> Result<Option<Self>, ConfigError> {
+        Ok(metadata(path)?.map(|file| Self {
+            identity: (file.dev(), file.ino()),
+            size: file.size(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }))
+    }
+
+    /// Whether the next write is sure to change the stamp. One in the same clock tick may not.
+    pub fn is_settled(&self) -> bool {
+        let changed = Duration::from_secs(self.changed.0.unsigned_abs()) + CLOCK_TICK;
+        SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| changed < now)
+    }
+}
+
+/// The bytes of a regular file, or `None` if it is missing.
+pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, ConfigError> {
+    let Some(file) = metadata(path)? else { return Ok(None) };
+    if !file.is_file() {
+        return Err(ConfigError::new("not a regular file; replace it with one").in_file(path));
+    }
+    let mut bytes = Vec::new();
+    if file.len() <= limit {
+        // It may have become a pipe since the check above, and opening one waits for a writer.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        rustix::fs::open(path, flags, Mode::empty())
+            .map_err(io::Error::from)
+            .and_then(|opened| File::from(opened).take(limit + 1).read_to_end(&mut bytes))
+            .map_err(|error| unreadable(path, &error))?;
+    }
+    if file.len().max(bytes.len() as u64) > limit {
+        return Err(too_large(limit).in_file(path));
+    }
+    Ok(Some(bytes))
+}
+
+pub(super) fn too_large(limit: u64) -> ConfigError {
+    ConfigError::new(format!("larger than the limit of {} MiB; make it smaller", limit >> 20))
+}
+
+pub(super) fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+pub(super) fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
+    ConfigError::new(format!("cannot be read: {error}; make it readable, or remove it"))
+        .in_file(path)
+}
+
+fn metadata(path: &Path) -> Result<Option<Metadata>, ConfigError> {
+    // One call answers for a missing file, which most are.
+    match path.symlink_metadata() {
+        // To take a broken link for no config would drop the user's rules without a word.
+        Ok(link) if link.is_symlink() => path.metadata().map(Some).map_err(|error| {
+            let message = format!("the link leads nowhere: {error}; repair or remove it");
+            ConfigError::new(message).in_file(path)
+        }),
+        Ok(file) => Ok(Some(file)),
+        Err(error) if is_missing(&error) => Ok(None),
+        Err(error) => Err(unreadable(path, &error)),
+    }
+}

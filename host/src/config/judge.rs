@@ -1,0 +1,224 @@
+//! The `judge` key: as one layer writes it, and with the layers merged.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::document::ComponentEntry;
+use super::values::{self, Name, checked};
+
+const MAX_TIMEOUT_MS: u64 = 600_000;
+
+/// The judge's settings, with defaults filled in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Judge {
+    /// Whether the judge is consulted, and whether its answer counts.
+    pub mode: JudgeMode,
+    /// Lets `enforce` run without a passed cohort.
+    pub allow_unproven: bool,
+    /// The protocol that the model's server speaks.
+    pub api: JudgeApi,
+    /// An `http` or `https` address with no credentials in it.
+    pub base_url: Option<String>,
+    /// The model's name.
+    pub model: Option<String>,
+    /// The environment variable that holds the key.
+    pub api_key_env: Option<String>,
+    /// The time for one judgement, over all attempts.
+    pub timeout_ms: u64,
+    /// An answer with less confidence is deferred.
+    pub min_confidence: f64,
+    /// The user's own policy, in prose.
+    pub additional_policy: Option<String>,
+    /// Whether the prompt holds the built-in policy.
+    pub include_baseline_policy: bool,
+    /// Sent only if set.
+    pub temperature: Option<f64>,
+    /// Sent only if set.
+    pub effort: Option<String>,
+    /// Sent only if set.
+    pub max_output_tokens: Option<u64>,
+}
+
+impl Default for Judge {
+    fn default() -> Self {
+        Self {
+            mode: JudgeMode::Off,
+            allow_unproven: false,
+            api: JudgeApi::OpenaiChat,
+            base_url: None,
+            model: None,
+            api_key_env: None,
+            timeout_ms: 30_000,
+            min_confidence: 0.8,
+            additional_policy: None,
+            include_baseline_policy: true,
+            temperature: None,
+            effort: None,
+            max_output_tokens: None,
+        }
+    }
+}
+
+impl Judge {
+    /// `timeout_ms` as a duration.
+    pub fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms)
+    }
+
+    /// The setting `judge` of a triage component: never a key or an address.
+    pub fn guest_setting(&self) -> String {
+        serde_json::json!({
+            "minConfidence": self.min_confidence,
+            "additionalPolicy": self.additional_policy.as_deref().unwrap_or_default(),
+            "includeBaselinePolicy": self.include_baseline_policy,
+        })
+        .to_string()
+    }
+
+    /// These settings with a later layer's keys on top.
+    pub(super) fn with(self, keys: &JudgeKeys) -> Self {
+        let text = |name: &Option<Name>| name.as_ref().map(|name| name.0.clone());
+        Self {
+            mode: keys.mode.unwrap_or(self.mode),
+            allow_unproven: keys.allow_unproven.unwrap_or(self.allow_unproven),
+            api: keys.api.unwrap_or(self.api),
+            base_url: keys.base_url.clone().or(self.base_url),
+            model: text(&keys.model).or(self.model),
+            api_key_env: keys.api_key_env.clone().or(self.api_key_env),
+            timeout_ms: keys.timeout_ms.unwrap_or(self.timeout_ms),
+            min_confidence: keys.min_confidence.unwrap_or(self.min_confidence),
+            additional_policy: keys.additional_policy.clone().or(self.additional_policy),
+            include_baseline_policy: (keys.include_baseline_policy)
+                .unwrap_or(self.include_baseline_policy),
+            temperature: keys.temperature.or(self.temperature),
+            effort: text(&keys.effort).or(self.effort),
+            max_output_tokens: keys.max_output_tokens.or(self.max_output_tokens),
+        }
+    }
+
+    /// The key that contradicts the others, and the fix.
+    pub(super) fn contradiction(&self) -> Option<(&'static str, &'static str)> {
+        let has_policy = self.additional_policy.as_ref().is_some_and(|p| !p.trim().is_empty());
+        if !self.include_baseline_policy && !has_policy {
+            return Some((
+                "includeBaselinePolicy",
+                "the judge would have no policy; write \"additionalPolicy\", or remove this key",
+            ));
+        }
+        // With neither, the model is the embedding program's own.
+        match (self.mode, &self.base_url, &self.model) {
+            (JudgeMode::Shadow | JudgeMode::Enforce, Some(_), None) => {
+                Some(("baseUrl", "the judge has a server but no model; add \"model\""))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether the judge is consulted, and whether its answer counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", expecting = "\"off\", \"shadow\" or \"enforce\"")]
+pub enum JudgeMode {
+    /// Never consulted.
+    Off,
+    /// Consulted and recorded, but not followed.
+    Shadow,
+    /// Its allow or deny settles the ask.
+    Enforce,
+}
+
+/// The protocol that the model's server speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", expecting = "the name of an API, such as \"openai-chat\"")]
+pub enum JudgeApi {
+    /// OpenAI's chat completions, and compatible servers.
+    OpenaiChat,
+    /// OpenAI's Responses.
+    OpenaiResponses,
+    /// Anthropic's Messages.
+    Anthropic,
+    /// Gemini's `generateContent`.
+    Gemini,
+}
+
+/// The model that may settle delegable asks. A later layer replaces single keys.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object in { }")]
+#[schemars(rename = "Judge")]
+pub(super) struct JudgeKeys {
+    /// Default: `off`.
+    mode: Option<JudgeMode>,
+    /// Lets `enforce` run without a passed cohort. Default: false.
+    allow_unproven: Option<bool>,
+    /// Default: `openai-chat`.
+    api: Option<JudgeApi>,
+    /// The server's address, such as `http://127.0.0.1:8080/v1`.
+    #[serde(default, deserialize_with = "address")]
+    #[schemars(pattern("^https?://"))]
+    base_url: Option<String>,
+    /// The model's name.
+    model: Option<Name>,
+    /// The name of the environment variable that holds the key.
+    #[serde(default, deserialize_with = "variable")]
+    #[schemars(pattern("^[A-Za-z_][A-Za-z0-9_]*$"))]
+    api_key_env: Option<String>,
+    /// Milliseconds for one judgement, over all attempts. Default: 30000.
+    #[serde(default, deserialize_with = "timeout")]
+    #[schemars(range(min = 1, max = MAX_TIMEOUT_MS))]
+    timeout_ms: Option<u64>,
+    /// An answer with less confidence is deferred. Default: 0.8.
+    #[serde(default, deserialize_with = "fraction")]
+    #[schemars(range(min = 0, max = 1))]
+    min_confidence: Option<f64>,
+    /// Your own policy, in prose.
+    additional_policy: Option<String>,
+    /// Whether the prompt holds the built-in policy. False needs `additionalPolicy`.
+    include_baseline_policy: Option<bool>,
+    /// Sent only if set.
+    #[serde(default, deserialize_with = "temperature")]
+    #[schemars(range(min = 0, max = 2))]
+    temperature: Option<f64>,
+    /// The reasoning effort, in the model's own words. Sent only if set.
+    effort: Option<Name>,
+    /// The longest reply. Sent only if set.
+    #[serde(default, deserialize_with = "values::positive")]
+    #[schemars(range(min = 1))]
+    max_output_tokens: Option<u64>,
+    /// A custom triage component, in place of the built-in one.
+    pub component: Option<ComponentEntry>,
+}
+
+fn address<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> {
+    let valid = |text: &String| {
+        reqwest::Url::parse(text).is_ok_and(|url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.username().is_empty()
+                && url.password().is_none()
+        })
+    };
+    checked(d, valid, "an http:// or https:// address with no user or password in it")
+}
+
+fn variable<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> {
+    let valid = |name: &String| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    checked(d, valid, "the name of the variable that holds the key, such as OPENAI_API_KEY")
+}
+
+fn timeout<'de, D: Deserializer<'de>>(d: D) -> Result<Option<u64>, D::Error> {
+    let expected = format!("milliseconds, from 1 to {MAX_TIMEOUT_MS}");
+    checked(d, |ms| (1..=MAX_TIMEOUT_MS).contains(ms), &expected)
+}
+
+fn fraction<'de, D: Deserializer<'de>>(d: D) -> Result<Option<f64>, D::Error> {
+    checked(d, |number| (0.0..=1.0).contains(number), "a number from 0 to 1")
+}
+
+fn temperature<'de, D: Deserializer<'de>>(d: D) -> Result<Option<f64>, D::Error> {
+    checked(d, |number| (0.0..=2.0).contains(number), "a number from 0 to 2")
+}

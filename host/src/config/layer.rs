@@ -1,0 +1,142 @@
+//! One config file, parsed and checked.
+
+use std::path::{Path, PathBuf};
+
+use super::document::{ComponentEntry, Document};
+use super::error::{ConfigError, suggest};
+use super::front_matter::Block;
+use super::node::Node;
+use super::sources::{Format, Source};
+use super::values::{CLASSES, Either};
+use super::{Scope, jsonc, sha256};
+use crate::places::expand_home;
+
+/// Every decision repeats the warnings, so a file gets only so many.
+const MAX_WARNINGS: usize = 32;
+
+#[derive(Debug)]
+pub(super) struct Layer {
+    pub source: Source,
+    pub document: Document,
+    /// The digest of the content that was parsed, which is what the user trusts.
+    pub digest: String,
+    /// The digest of the whole file, on which the lines depend too.
+    pub file_digest: String,
+    pub warnings: Vec<String>,
+    /// The size of the file, as a measure of the memory that this takes.
+    pub size: usize,
+    tree: Node,
+}
+
+impl Layer {
+    /// `None` for an agent's file that sets no permissions.
+    pub fn parse(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
+        Self::parse_unblamed(source, bytes).map_err(|error| source.blame(error))
+    }
+
+    fn parse_unblamed(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
+        let text = text(bytes)?;
+        let file_digest = sha256(bytes);
+        let mut warnings = Vec::new();
+        let (mut tree, digest) = if source.format == Format::PiAgent {
+            let Some(block) = Block::find(text)? else { return Ok(None) };
+            (block.parse(&mut warnings)?, sha256(block.content().as_bytes()))
+        } else {
+            (jsonc::parse(text, &mut warnings)?, file_digest.clone())
+        };
+        let document = tree.read((source.format != Format::Toolgate).then_some(&mut warnings))?;
+        let warnings = warnings.into_iter().map(|warning| source.blame(warning));
+
+        let (source, size) = (source.clone(), bytes.len());
+        let mut layer =
+            Self { source, document, digest, file_digest, warnings: Vec::new(), size, tree };
+        layer.check_effect_names()?;
+        let warnings = warnings.chain(layer.surprises()).take(MAX_WARNINGS);
+        layer.warnings = warnings.map(|warning| warning.to_string()).collect();
+        Ok(Some(layer))
+    }
+
+    /// The line of a key. Inline config has none.
+    pub fn line(&self, key: &[&str]) -> Option<u32> {
+        self.source.path.as_ref().map(|_| self.tree.line_of(key))
+    }
+
+    pub fn error(&self, key: &[&str], message: impl Into<String>) -> ConfigError {
+        self.source.blame(ConfigError::new(message).on_line(self.line(key)).at_key(key))
+    }
+
+    /// The custom rulesets and then the triage component.
+    pub fn components(&self) -> impl Iterator<Item = &ComponentEntry> {
+        self.document.components.iter().chain(self.triage())
+    }
+
+    pub fn triage(&self) -> Option<&ComponentEntry> {
+        self.document.judge.as_ref()?.component.as_ref()
+    }
+
+    /// The absolute path of one of this layer's components.
+    pub fn component_path(
+        &self,
+        entry: &ComponentEntry,
+        scope: &Scope,
+        user_home: Option<&Path>,
+    ) -> Result<PathBuf, ConfigError> {
+        let folder = self.source.path.as_deref().and_then(Path::parent).unwrap_or(&scope.cwd);
+        self.absolute(&["components"], &entry.path, folder, user_home)
+    }
+
+    pub fn absolute(
+        &self,
+        key: &[&str],
+        path: &Path,
+        base: &Path,
+        user_home: Option<&Path>,
+    ) -> Result<PathBuf, ConfigError> {
+        let path = expand_home(path, user_home).ok_or_else(|| {
+            self.error(key, "the home folder is not known; set HOME, or write an absolute path")
+        })?;
+        Ok(base.join(path).components().collect())
+    }
+
+    /// Whether its meaning depends on the folder that a call starts in.
+    pub fn depends_on_folder(&self) -> bool {
+        let roots = &self.document.workspace_roots;
+        roots.iter().any(|root| !root.0.starts_with('/'))
+            || (self.source.path.is_none() && self.components().next().is_some())
+    }
+
+    /// A misspelt class would drop a deny in silence. Specific names are the ruleset's to know.
+    fn check_effect_names(&self) -> Result<(), ConfigError> {
+        for name in self.document.effects.keys().map(|name| name.0.as_str()) {
+            let specific = name.contains('.') && !name.starts_with("external.");
+            if !specific && !name.contains(['*', '?']) && !CLASSES.contains(&name) {
+                let message = format!("not an effect class; {}", suggest(name, CLASSES));
+                return Err(self.error(&["effects", name], message));
+            }
+        }
+        Ok(())
+    }
+
+    /// What is valid, but will not do what its author expects.
+    fn surprises(&self) -> impl Iterator<Item = ConfigError> {
+        let chain = (!self.document.authorizer_chain.is_empty()).then(|| {
+            self.error(&["authorizerChain"], "these authorizers are not run; use \"judge\"")
+        });
+        let misplaced = self.document.permission.iter().filter_map(|(surface, rules)| {
+            let Either::Long(rules) = rules else { return None };
+            rules.keys().any(|pattern| pattern.0 == "action").then(|| {
+                let message = "this is read as a pattern; put the object under the pattern \"*\"";
+                self.error(&["permission", &surface.0, "action"], message)
+            })
+        });
+        chain.into_iter().chain(misplaced)
+    }
+}
+
+fn text(bytes: &[u8]) -> Result<&str, ConfigError> {
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
+        ConfigError::new("not UTF-8 text; save the file as UTF-8").on_line(u32::try_from(line).ok())
+    })?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}

@@ -1,0 +1,88 @@
+//! Layered JSONC config: a superset of pi-permission-system's, in which key order is meaning.
+//!
+//! A [`Loader`] finds the files of a [`Scope`], checks each as a layer, and merges them into a
+//! [`Config`]. `docs/config.md` is the manual.
+
+mod cache;
+mod document;
+mod error;
+mod file;
+mod front_matter;
+mod jsonc;
+mod judge;
+mod layer;
+mod loader;
+mod merged;
+mod node;
+mod sources;
+#[cfg(test)]
+mod tests;
+pub mod trust;
+mod values;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+pub use document::{ComponentEntry, Preset, schema};
+pub use error::ConfigError;
+pub use judge::{Judge, JudgeApi, JudgeMode};
+pub use loader::Loader;
+pub use merged::{Config, Rule};
+
+/// The largest config file, or inline config, in bytes.
+pub const MAX_CONFIG_BYTES: u64 = 4 << 20;
+
+/// What selects the config for a call.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scope {
+    /// The absolute folder that the call starts in. Pi's project files are looked for here.
+    pub cwd: PathBuf,
+    /// The workspace root. toolgate's project files are looked for here, else in `cwd`.
+    pub workspace: Option<PathBuf>,
+    /// Selects the per-agent layers.
+    pub agent_name: Option<String>,
+    /// Whether pi-permission-system's own files count.
+    pub read_pi_files: bool,
+    /// The source of the global layer.
+    pub global: Global,
+}
+
+impl Scope {
+    /// The folder that holds `.toolgate`, and under which trust is recorded.
+    fn root(&self) -> &Path {
+        self.workspace.as_deref().unwrap_or(&self.cwd)
+    }
+}
+
+/// The source of the global layer. `File` and `Inline` also stand in for Pi's global file.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Global {
+    /// The user's own files, which may be missing.
+    #[default]
+    Default,
+    /// A file that must exist.
+    File(PathBuf),
+    /// The `config` of a request. Its relative component paths start at `cwd`.
+    Inline(serde_json::Value),
+}
+
+/// The config of one scope.
+#[derive(Debug, Clone)]
+pub struct Loaded {
+    /// The layers that the user wrote or trusts. Nothing in it depends on an untrusted file.
+    pub trusted: Arc<Config>,
+    /// Present when the repository has config that is not trusted: all layers, less that config's
+    /// components and judge. The gate decides with both, and the stricter answer wins.
+    pub with_untrusted: Option<Arc<Config>>,
+    /// What the user should know, though it does not stop a decision.
+    pub warnings: Vec<String>,
+    /// Every file that config or a component is or could be read from, and the folders of
+    /// per-agent files.
+    pub files: Vec<PathBuf>,
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

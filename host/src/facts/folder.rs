@@ -1,0 +1,114 @@
+//! Reading and walking through cap-std, so that a link swapped in after a path was resolved cannot
+//! lead out of the workspace.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::Path;
+
+use cap_std::fs::{Dir, File, FileType, OpenOptions, OpenOptionsExt};
+use rustix::fs::OFlags;
+
+use super::budget::{Budget, MAX_ANSWER, MAX_DEPTH, MAX_TEXT};
+
+pub(super) fn open_root(root: &Path) -> Option<Dir> {
+    Dir::open_ambient_dir(root, cap_std::ambient_authority()).ok()
+}
+
+/// Opens a folder at or below `root`.
+pub(super) fn open(root: &Path, folder: &Path) -> Option<Dir> {
+    open_root(root)?.open_dir(Path::new(".").join(folder.strip_prefix(root).ok()?)).ok()
+}
+
+/// A folder's entries, in no order.
+pub(super) fn list(dir: &Dir, budget: &mut Budget) -> Option<Vec<(OsString, FileType)>> {
+    let entries = dir.entries().ok()?.map(|entry| {
+        budget.entry()?;
+        let entry = entry.ok()?;
+        // Some file systems leave the type out of a listing.
+        let listed = entry.file_type().ok().filter(|kind| *kind != FileType::unknown());
+        let kind = listed.or_else(|| Some(entry.metadata().ok()?.file_type()))?;
+        Some((entry.file_name(), kind))
+    });
+    entries.collect()
+}
+
+/// Opens a regular file, and gives its length. It never waits, as opening a pipe would.
+pub(super) fn open_file(dir: &Dir, path: &Path) -> Option<(File, u64)> {
+    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
+    let file = dir.open_with(path, OpenOptions::new().read(true).custom_flags(flags)).ok()?;
+    let metadata = file.metadata().ok()?;
+    metadata.is_file().then_some((file, metadata.len()))
+}
+
+/// The bytes of a small regular file.
+pub(super) fn read(dir: &Dir, path: &Path) -> Option<Vec<u8>> {
+    let (file, _) = open_file(dir, path).filter(|(_, length)| *length <= MAX_TEXT)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_TEXT + 1).read_to_end(&mut bytes).ok()?;
+    (bytes.len() as u64 <= MAX_TEXT).then_some(bytes)
+}
+
+/// A search by name.
+pub(super) struct Search<'a> {
+    patterns: Vec<Vec<char>>,
+    skip: &'a [String],
+    budget: Budget,
+    found: Vec<String>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(names: &[String], skip: &'a [String], budget: Budget) -> Self {
+        let patterns = names.iter().map(|name| folded(name)).collect();
+        Self { patterns, skip, budget, found: Vec::new() }
+    }
+
+    /// The sorted matches below `dir`, which is at `path`.
+    pub fn run(mut self, dir: &Dir, path: &Path) -> Option<Vec<String>> {
+        self.walk(dir, path, 0)?;
+        self.found.sort_unstable();
+        Some(self.found)
+    }
+
+    fn walk(&mut self, dir: &Dir, path: &Path, depth: usize) -> Option<()> {
+        for (name, kind) in list(dir, &mut self.budget)? {
+            self.budget.in_time()?;
+            let text = name.to_string_lossy();
+            let letters = folded(&text);
+            if self.patterns.iter().any(|pattern| matches(pattern, &letters)) {
+                (self.found.len() < MAX_ANSWER).then_some(())?;
+                self.found.push(path.join(&name).to_string_lossy().into_owned());
+            }
+            if kind.is_dir() && !self.skip.iter().any(|skipped| *skipped == text) {
+                (depth < MAX_DEPTH).then_some(())?;
+                self.walk(&dir.open_dir(&name).ok()?, &path.join(&name), depth + 1)?;
+            }
+        }
+        Some(())
+    }
+}
+
+fn folded(text: &str) -> Vec<char> {
+    text.chars().flat_map(char::to_lowercase).collect()
+}
+
+/// Whether all of `name` matches, where only `*` and `?` are special.
+fn matches(pattern: &[char], name: &[char]) -> bool {
+    let (mut p, mut n) = (0, 0);
+    // Only the last `*` ever needs to take more, which keeps this from going exponential.
+    let mut retry = None;
+    while n < name.len() {
+        match pattern.get(p) {
+            Some('*') => {
+                p += 1;
+                retry = Some((p, n));
+            }
+            Some(&c) if c == '?' || c == name[n] => (p, n) = (p + 1, n + 1),
+            _ => {
+                let Some((after_star, taken)) = retry else { return false };
+                (p, n) = (after_star, taken + 1);
+                retry = Some((p, n));
+            }
+        }
+    }
+    pattern[p..].iter().all(|c| *c == '*')
+}

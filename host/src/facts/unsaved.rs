@@ -1,0 +1,221 @@
+//! What git could not restore: the disk, compared with the index and the last commit.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, FileType};
+use gix::bstr::{BStr, ByteSlice};
+
+use super::budget::{Budget, MAX_ANSWER, MAX_DEPTH};
+use super::repository::{Layout, Repository};
+use super::resolve::kind_at;
+use super::{Kind, State, folder};
+
+/// The repositories that a decision has opened, by the root of their work tree.
+pub(super) type Repositories = HashMap<PathBuf, Repository>;
+
+/// The answer for the real path `path`, which is a `kind` and lies in the workspace folder `root`.
+pub(super) fn unsaved(
+    repositories: &mut Repositories,
+    root: &Path,
+    path: &Path,
+    kind: Kind,
+    budget: Budget,
+) -> Option<Vec<(String, State)>> {
+    let mut survey = Survey { repositories, budget, found: BTreeSet::new(), depth: 0 };
+    if path.ancestors().any(|folder| is_dot_git(folder) && kind_at(folder) == Some(Kind::Folder)) {
+        survey.report(path, kind == Kind::Folder, State::Repository)?;
+    } else {
+        // A link to a work tree belongs to the repository that holds the link.
+        let start = if kind == Kind::Folder { path } else { path.parent()? };
+        survey.in_tree(Layout::around(start), path, |survey, tree| {
+            if kind == Kind::Missing {
+                return Some(());
+            }
+            let ignored = tree.descend_to(path)?;
+            if kind == Kind::Folder {
+                let ignored = ignored || tree.ignores(path, true);
+                return survey.folder(tree, &folder::open(root, path)?, path, ignored, None);
+            }
+            let dir = folder::open(root, path.parent()?)?;
+            let kind = dir.symlink_metadata(path.file_name()?).ok()?.file_type();
+            survey.entry(tree, &dir, path, kind, ignored, None)
+        })?;
+    }
+    Some(survey.found.into_iter().collect())
+}
+
+fn is_dot_git(path: &Path) -> bool {
+    // Where the file system ignores case, so does git.
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"))
+}
+
+/// A work tree, with the ignore rules that hold where the walk is.
+struct Tree {
+    root: PathBuf,
+    /// `None` outside any repository, where nothing is tracked or ignored.
+    repository: Option<Repository>,
+    rules: gix::ignore::Search,
+}
+
+impl Tree {
+    fn relative<'a>(&self, path: &'a Path) -> &'a BStr {
+        path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_bytes().as_bstr()
+    }
+
+    fn tracks_below(&self, folder: &Path) -> bool {
+        self.repository.as_ref().is_some_and(|git| git.tracks_below(self.relative(folder)))
+    }
+
+    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+        let Some(git) = self.repository.as_ref().filter(|_| path != self.root) else {
+            return false;
+        };
+        self.rules
+            .pattern_matching_relative_path(self.relative(path), Some(is_folder), git.case)
+            .is_some_and(|found| !found.pattern.is_negative())
+    }
+
+    fn add_rules(&mut self, rules: &[u8], folder: &Path) -> Option<()> {
+        let source = folder.join(".gitignore");
+        self.rules.add_patterns_buffer(rules, source, Some(&self.root), Default::default()).ok()
+    }
+
+    /// Adds the ignore file of the folder `dir`. Like git, this passes over one that is a link.
+    fn enter(&mut self, dir: &Dir, path: &Path) -> Option<()> {
+        let name = Path::new(".gitignore");
+        if self.repository.is_some() && dir.symlink_metadata(name).is_ok_and(|file| file.is_file())
+        {
+            self.add_rules(&folder::read(dir, name)?, path)?;
+        }
+        Some(())
+    }
+
+    /// Enters each folder above `path`, and tells whether one of them is ignored.
+    fn descend_to(&mut self, path: &Path) -> Option<bool> {
+        if self.repository.is_none() {
+            return Some(false);
+        }
+        let above: Vec<_> =
+            path.ancestors().skip(1).filter(|f| f.starts_with(&self.root)).collect();
+        for folder in above.into_iter().rev() {
+            if self.ignores(folder, true) {
+                return Some(true);
+            }
+            self.enter(&folder::open(&self.root, folder)?, folder)?;
+        }
+        Some(false)
+    }
+}
+
+struct Survey<'a> {
+    repositories: &'a mut Repositories,
+    budget: Budget,
+    found: BTreeSet<(String, State)>,
+    depth: usize,
+}
+
+impl Survey<'_> {
+    /// Reports what a work tree's index shows at or below `path`, then lets `walk` see the disk.
+    fn in_tree(
+        &mut self,
+        place: Option<(&Path, Layout)>,
+        path: &Path,
+        walk: impl FnOnce(&mut Self, &mut Tree) -> Option<()>,
+    ) -> Option<()> {
+        let mut tree = Tree { root: PathBuf::new(), repository: None, rules: Default::default() };
+        if let Some((root, layout)) = place {
+            let mut git = self.repositories.remove(root).or_else(|| Repository::open(&layout))?;
+            root.clone_into(&mut tree.root);
+            tree.add_rules(&git.excludes, root)?;
+            for (name, state) in git.uncommitted(tree.relative(path), &mut self.budget)? {
+                self.report(&root.join(OsStr::from_bytes(&name)), false, state)?;
+            }
+            tree.repository = Some(git);
+        }
+        let outcome = walk(self, &mut tree);
+        self.repositories.extend(tree.repository.map(|git| (tree.root, git)));
+        outcome
+    }
+
+    /// Surveys the folder `dir`. `group` is the outermost folder above it that has no tracked
+    /// file, and so stands for all that is in it.
+    fn folder(
+        &mut self,
+        tree: &mut Tree,
+        dir: &Dir,
+        path: &Path,
+        ignored: bool,
+        group: Option<&Path>,
+    ) -> Option<()> {
+        let group = group.or_else(|| (!tree.tracks_below(path)).then_some(path));
+        if let (true, Some(group)) = (ignored, group) {
+            // Never walked: this is where the hundred thousand files of a build are.
+            let is_empty = dir.entries().ok()?.next().is_none();
+            return if is_empty { Some(()) } else { self.report(group, true, State::Ignored) };
+        }
+        (self.depth < MAX_DEPTH).then_some(())?;
+        self.depth += 1;
+        let outer_rules = tree.rules.patterns.len();
+        tree.enter(dir, path)?;
+        for (name, kind) in folder::list(dir, &mut self.budget)? {
+            self.entry(tree, dir, &path.join(name), kind, ignored, group)?;
+        }
+        tree.rules.patterns.truncate(outer_rules);
+        self.depth -= 1;
+        Some(())
+    }
+
+    /// Surveys `path`, an entry of `dir`. `ignored` says whether `dir` is.
+    fn entry(
+        &mut self,
+        tree: &mut Tree,
+        dir: &Dir,
+        path: &Path,
+        kind: FileType,
+        ignored: bool,
+        group: Option<&Path>,
+    ) -> Option<()> {
+        self.budget.in_time()?;
+        let name = path.file_name()?;
+        if kind.is_dir() {
+            if is_dot_git(path) {
+                return self.report(path, true, State::Repository);
+            }
+            let dir = dir.open_dir(name).ok()?;
+            if let Some(layout) = Layout::of(path) {
+                return self.in_tree(Some((path, layout)), path, |survey, nested| {
+                    survey.folder(nested, &dir, path, false, None)
+                });
+            }
+            let ignored = ignored || tree.ignores(path, true);
+            return self.folder(tree, &dir, path, ignored, group);
+        }
+
+        // A pipe or socket has no content, and a work tree's `.git` file only points to some.
+        let is_pointer = name == ".git" && path.parent() == Some(&tree.root);
+        if is_pointer || !(kind.is_file() || kind.is_symlink()) {
+            return Some(());
+        }
+        if let Some(git) = &tree.repository
+            && let Some(entry) = git.entry(tree.relative(path))
+        {
+            let modified = git.is_modified(entry, dir, name, &mut self.budget)?;
+            return if modified { self.report(path, false, State::Modified) } else { Some(()) };
+        }
+        if dir.symlink_metadata(name).ok()?.len() == 0 {
+            return Some(());
+        }
+        let ignored = ignored || tree.ignores(path, false);
+        let state = if ignored { State::Ignored } else { State::Untracked };
+        self.report(group.unwrap_or(path), group.is_some(), state)
+    }
+
+    fn report(&mut self, path: &Path, is_folder: bool, state: State) -> Option<()> {
+        let slash = if is_folder { "/" } else { "" };
+        self.found.insert((format!("{}{slash}", path.display()), state));
+        (self.found.len() <= MAX_ANSWER).then_some(())
+    }
+}
