@@ -35,7 +35,7 @@ impl Layer {
     }
 
     fn parse_unblamed(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
-        let text = text(bytes)?;
+        let text = &text(bytes)?;
         let file_digest = sha256(bytes);
         let mut warnings = Vec::new();
         let (mut tree, digest) = if source.format == Format::PiAgent {
@@ -122,21 +122,29 @@ impl Layer {
         let chain = (!self.document.authorizer_chain.is_empty()).then(|| {
             self.error(&["authorizerChain"], "these authorizers are not run; use \"judge\"")
         });
-        let misplaced = self.document.permission.iter().filter_map(|(surface, rules)| {
-            let Either::Long(rules) = rules else { return None };
-            rules.keys().any(|pattern| pattern.0 == "action").then(|| {
-                let message = "this is read as a pattern; put the object under the pattern \"*\"";
-                self.error(&["permission", &surface.0, "action"], message)
-            })
+        let patterns = self.document.permission.iter().filter_map(|(surface, rules)| match rules {
+            Either::Long(rules) => Some(rules.keys().map(move |pattern| (&surface.0, &pattern.0))),
+            Either::Short(_) => None,
         });
-        chain.into_iter().chain(misplaced)
+        let odd = patterns.flatten().filter_map(|(surface, pattern)| {
+            let message = if pattern == "action" {
+                "this is read as a pattern; put the object under the pattern \"*\""
+            } else if pattern.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+                "this holds a no-break or zero-width space, which a command will not; retype it"
+            } else {
+                return None;
+            };
+            Some(self.error(&["permission", surface, pattern], message))
+        });
+        chain.into_iter().chain(odd)
     }
 }
 
-fn text(bytes: &[u8]) -> Result<&str, ConfigError> {
+fn text(bytes: &[u8]) -> Result<String, ConfigError> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
         let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
         ConfigError::new("not UTF-8 text; save the file as UTF-8").on_line(u32::try_from(line).ok())
     })?;
-    Ok(text.trim_start_matches('\u{feff}'))
+    // A comment would otherwise run on past a lone CR, and swallow the rules after it.
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -102,6 +102,15 @@ fn a_block_lost_to_a_repeated_key_is_a_warning() {
 }
 
 #[test]
+fn a_pattern_that_cannot_mean_what_it_says_is_a_warning() {
+    let world = World::new();
+    let config =
+        json!({"permission": {"bash": {"git\u{a0}push": "deny"}, "a": {"action": "deny"}}});
+    let warnings = world.write(GLOBAL, config.to_string()).load().warnings;
+    assert!(warnings[0].contains("no-break") && warnings[1].contains("read as a pattern"));
+}
+
+#[test]
 fn bad_front_matter_is_an_error() {
     let world = World::new();
     for (text, expected) in [

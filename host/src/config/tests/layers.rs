@@ -65,6 +65,15 @@ fn a_file_as_people_save_it_keeps_its_rules_and_lines() {
 }
 
 #[test]
+fn a_lone_cr_ends_a_line_and_a_whole_number_may_have_a_point() {
+    let world = World::new();
+    world.write(GLOBAL, "// mine\r{\"judge\": {\"timeoutMs\": 5000.0}}\r");
+    let config = world.write(PI_AGENT, "---\rpermission:\r  bash: deny\r---\r").load().trusted;
+    assert_eq!(config.judge().timeout_ms, 5000);
+    assert_eq!(rules(&config), ["bash * deny agent"]);
+}
+
+#[test]
 fn front_matter_is_read_as_pi_reads_it() {
     let world = World::new();
     let lines = [
