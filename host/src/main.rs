@@ -1,2 +1,7 @@
-//! toolgate
-fn main(){}
+//! The `toolgate` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}

@@ -1,0 +1,70 @@
+//! The command line: a front door that uses only the library's public API.
+
+mod batch;
+mod check;
+mod log;
+mod trust;
+mod view;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use toolgate::Places;
+
+/// The permission gate for coding agents: allow, ask or deny, and why.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// Keep config and state in this folder [env: TOOLGATE_HOME]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Decide a shell command, or a batch of calls, without running anything
+    #[command(after_help = "Exit status: 0 allow, 1 deny, 2 usage, 3 ask.")]
+    Check(check::Args),
+    /// Show past decisions, oldest first
+    Log(log::Args),
+    /// Let this repository's config loosen rules, load components and set the judge
+    Trust(trust::Args),
+    /// Print the JSON Schema of the config
+    Schema,
+}
+
+pub fn run() -> ExitCode {
+    let Cli { home, command } = Cli::parse();
+    let places = Places::from_env(home);
+    let result = match command {
+        Command::Check(args) => check::run(args, places),
+        Command::Log(args) => places.and_then(|places| log::run(&args, &places)),
+        Command::Trust(args) => places.and_then(|places| trust::run(args, &places)),
+        Command::Schema => schema(),
+    };
+    result.unwrap_or_else(|error| {
+        let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+        // The reader has gone, as `head` does, and that is no news to the user.
+        if kind != Some(io::ErrorKind::BrokenPipe) {
+            view::tell("error", &format!("{error:#}"));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn schema() -> Result<ExitCode> {
+    writeln!(io::stdout(), "{:#}", toolgate::config::schema())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The folder that `--cwd` names, or else the current one.
+fn working_folder(flag: Option<&PathBuf>) -> Result<PathBuf> {
+    flag.map_or_else(std::env::current_dir, std::path::absolute)
+        .context("cannot tell the working folder; pass an absolute --cwd")
+}

@@ -1,0 +1,89 @@
+//! Putting a gate together.
+
+use std::sync::Arc;
+
+use super::{Authorizer, ConfigSource, Gate, LocalMachine, Machine, Parts};
+use crate::audit::{AuditLog, AuditSink};
+use crate::config::Loader;
+use crate::limits::Limits;
+use crate::model::Model;
+use crate::places::Places;
+use crate::sandbox::Sandbox;
+
+/// Builds a [`Gate`]. With its own sandbox, config, machine, audit sink and model, a gate touches
+/// no file but those of custom components, and no network.
+#[must_use]
+pub struct GateBuilder {
+    places: Places,
+    sandbox: Option<Arc<Sandbox>>,
+    config: Box<dyn ConfigSource>,
+    machine: Box<dyn Machine>,
+    audit: Arc<dyn AuditSink>,
+    model: Option<Arc<dyn Model>>,
+    authorizer: Option<Arc<dyn Authorizer>>,
+    limits: Limits,
+}
+
+impl GateBuilder {
+    pub(super) fn new(places: Places) -> Self {
+        Self {
+            sandbox: None,
+            config: Box::new(Loader::new(places.clone())),
+            machine: Box::new(LocalMachine::new(places.clone())),
+            audit: Arc::new(AuditLog::new(&places)),
+            model: None,
+            authorizer: None,
+            limits: Limits::default(),
+            places,
+        }
+    }
+
+    /// Who settles the asks that are left. By default nobody does, and the gate returns the ask.
+    pub fn authorizer(self, authorizer: impl Authorizer + 'static) -> Self {
+        Self { authorizer: Some(Arc::new(authorizer)), ..self }
+    }
+
+    /// The model for triage, in place of the server that the config names. The config's
+    /// `judge.mode` still says whether it is consulted.
+    pub fn model(self, model: impl Model + 'static) -> Self {
+        Self { model: Some(Arc::new(model)), ..self }
+    }
+
+    /// The source of config, in place of the user's and the repository's files.
+    pub fn config(self, config: impl ConfigSource + 'static) -> Self {
+        Self { config: Box::new(config), ..self }
+    }
+
+    /// The source of paths and facts, in place of the local disk.
+    pub fn machine(self, machine: impl Machine + 'static) -> Self {
+        Self { machine: Box::new(machine), ..self }
+    }
+
+    /// Where records go, in place of the log in the state folder.
+    pub fn audit(self, audit: impl AuditSink + 'static) -> Self {
+        Self { audit: Arc::new(audit), ..self }
+    }
+
+    /// A sandbox to share with other gates, in place of one that caches in the state folder.
+    pub fn sandbox(self, sandbox: Arc<Sandbox>) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// Limits other than the defaults.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Starts the engine. Config and components are loaded by the first decision that needs them.
+    pub fn build(self) -> anyhow::Result<Gate> {
+        let Self { places, sandbox, config, machine, audit, model, authorizer, limits } = self;
+        let sandbox = match sandbox {
+            Some(sandbox) => sandbox,
+            None => Arc::new(Sandbox::cached_in(places.state.join("code"))?),
+        };
+        let connections = Arc::default();
+        let parts =
+            Parts { sandbox, config, machine, audit, model, connections, authorizer, limits };
+        Ok(Gate { parts: Arc::new(parts) })
+    }
+}

@@ -1,0 +1,89 @@
+//! The machine that a call would run on.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::facts::{DiskFacts, Facts, workspace_of};
+use crate::places::Places;
+use crate::request::{Request, Site};
+
+/// All that the gate learns of the disk and the environment. A test or a service supplies its own.
+/// The methods may block, and the decision's deadline covers them.
+pub trait Machine: Send + Sync {
+    /// Where a request runs. The gate fills in `config_files`.
+    fn locate(&self, request: &Request, deadline: Instant) -> Result<Site>;
+
+    /// The facts for one decision. `roots` are the config's `workspaceRoots`.
+    fn facts(&self, site: &Site, roots: &[PathBuf], deadline: Instant) -> Box<dyn Facts>;
+}
+
+/// The machine that this process runs on.
+#[derive(Debug, Clone)]
+pub struct LocalMachine {
+    places: Places,
+}
+
+impl LocalMachine {
+    /// This machine, as the user with these folders sees it.
+    pub fn new(places: Places) -> Self {
+        Self { places }
+    }
+}
+
+impl Machine for LocalMachine {
+    fn locate(&self, request: &Request, deadline: Instant) -> Result<Site> {
+        let Places { user_home, state, pi_agent, temp, .. } = &self.places;
+        let disk = &mut DiskFacts::new(None, Vec::new(), None, deadline);
+        let mut real = |name: &str, path: &Path| {
+            ensure!(path.is_absolute(), "{name} must be an absolute path, not {path:?}");
+            let path = path.to_str().with_context(|| format!("{name} {path:?} is not UTF-8"))?;
+            Ok(disk.resolve(path, true).map_or_else(|| path.to_owned(), |entry| entry.path))
+        };
+
+        let cwd = real("`cwd`", &request.cwd)?;
+        let home = user_home.as_deref().map(|home| real("the home folder", home)).transpose()?;
+        let home_path = home.as_deref().map(Path::new);
+        let workspace = (request.workspace.clone())
+            .or_else(|| workspace_of(Path::new(&cwd), home_path))
+            .map(|root| real("`workspace`", &root))
+            .transpose()?
+            .filter(|root| root != "/" && !home_path.is_some_and(|home| home.starts_with(root)));
+        // A link is the agent's own where it stands. Its target need not be.
+        let own_files = (request.own_files.iter())
+            .filter_map(|file| disk.resolve(Path::new(&cwd).join(file).to_str()?, false))
+            .map(|entry| entry.path)
+            .collect();
+
+        Ok(Site {
+            own_files,
+            scratch: spellings(disk, temp),
+            state: spellings(disk, [state].into_iter().chain(&std::env::current_exe())),
+            agent_folders: spellings(disk, pi_agent),
+            config_files: Vec::new(),
+            cwd,
+            workspace,
+            home,
+        })
+    }
+
+    fn facts(&self, site: &Site, roots: &[PathBuf], deadline: Instant) -> Box<dyn Facts> {
+        let path = |text: &Option<String>| text.as_ref().map(PathBuf::from);
+        Box::new(DiskFacts::new(path(&site.workspace), roots.to_vec(), path(&site.home), deadline))
+    }
+}
+
+/// Each path with its links resolved, and as it is written too: to replace a link on the way is
+/// as good as to change its target.
+pub(super) fn spellings<'a>(
+    facts: &mut dyn Facts,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+) -> Vec<String> {
+    let mut found = Vec::new();
+    for path in paths.into_iter().filter_map(|path| path.to_str()) {
+        found.extend(facts.resolve(path, true).map(|entry| entry.path).filter(|real| real != path));
+        found.push(path.to_owned());
+    }
+    found
+}

@@ -1,0 +1,219 @@
+//! One decision, from request to audited answer. Every front door comes through here.
+//!
+//! ```text
+//! rulesets ──allow / deny───────────────────────────┐
+//!    └ ask → yolo ──allow───────────────────────────┤
+//!             └ triage, if delegable ──allow / deny─┤→ audit → answer
+//!                └ inner authorizer ────────────────┘
+//! ```
+
+mod authorizer;
+mod builder;
+mod judge;
+mod machine;
+mod outcome;
+mod rules;
+mod ruling;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use uuid::Uuid;
+
+pub use self::authorizer::{Authorizer, Consent, Denying, Role};
+pub use self::builder::GateBuilder;
+use self::judge::Hearing;
+pub use self::machine::{LocalMachine, Machine};
+use self::outcome::{Open, Outcome};
+pub use self::rules::ConfigSource;
+use crate::audit::{AuditSink, Judgement, Record};
+use crate::config::Config;
+use crate::deadline::{Deadline, isolated};
+use crate::decision::{Decision, Operation};
+use crate::limits::Limits;
+use crate::model::{Connections, Model};
+use crate::places::Places;
+use crate::request::{Request, Site};
+use crate::sandbox::{Sandbox, Tape};
+use crate::verdict::Verdict;
+
+/// Decides tool calls. Clones are cheap, and any number of decisions may run at once.
+#[derive(Clone)]
+pub struct Gate {
+    parts: Arc<Parts>,
+}
+
+struct Parts {
+    sandbox: Arc<Sandbox>,
+    config: Box<dyn ConfigSource>,
+    machine: Box<dyn Machine>,
+    audit: Arc<dyn AuditSink>,
+    /// Stands in for the model that the config names.
+    model: Option<Arc<dyn Model>>,
+    connections: Arc<Connections>,
+    authorizer: Option<Arc<dyn Authorizer>>,
+    limits: Limits,
+}
+
+/// What the gate has learnt of one call.
+#[derive(Default)]
+struct Case {
+    site: Option<Site>,
+    /// The trusted config, then the one with untrusted layers, if any.
+    configs: Vec<Arc<Config>>,
+    operations: Vec<Operation>,
+    judgement: Option<Judgement>,
+    warnings: Vec<String>,
+}
+
+impl Gate {
+    /// Starts from the config, state and disk of the user with these folders.
+    pub fn builder(places: Places) -> GateBuilder {
+        GateBuilder::new(places)
+    }
+
+    /// Decides a call. It cannot fail: what goes wrong is a deny with [`Origin::Fault`], or sends
+    /// an ask on to the authorizer. With no authorizer, the ask is the answer.
+    ///
+    /// It needs a tokio runtime with time and I/O enabled.
+    ///
+    /// [`Origin::Fault`]: crate::Origin::Fault
+    pub async fn decide(&self, request: Request) -> Decision {
+        let mut trial = Trial {
+            parts: &self.parts,
+            request: Arc::new(request),
+            tape: Tape::default(),
+            case: Case::default(),
+        };
+        let outcome = trial.apply_rules().await;
+        match outcome.open() {
+            Some(open) => trial.settle(open, outcome).await,
+            None => trial.conclude(&outcome).await,
+        }
+    }
+}
+
+/// One decision under way.
+struct Trial<'a> {
+    parts: &'a Arc<Parts>,
+    request: Arc<Request>,
+    tape: Tape,
+    case: Case,
+}
+
+impl Trial<'_> {
+    async fn apply_rules(&mut self) -> Outcome {
+        let limit = self.parts.limits.deadline;
+        let deadline = Deadline::after(limit);
+        let work = {
+            let (parts, request) = (self.parts.clone(), self.request.clone());
+            let (deadline, tape) = (deadline.clone(), self.tape.clone());
+            move || {
+                let mut case = Case::default();
+                (rules::apply(&parts, &request, &deadline, &tape, &mut case), case)
+            }
+        };
+        match deadline.blocking(work).await {
+            Ok((result, case)) => {
+                self.case = case;
+                result.unwrap_or_else(|error| Outcome::fault(format_args!("{error:#}")))
+            }
+            Err(stopped) => Outcome::fault(format_args!(
+                "the rulesets gave no answer: {stopped}. They have {limit:?}; try again, and if it \
+                 recurs, check the disk and the config's `components`"
+            )),
+        }
+    }
+
+    /// Triage as a decorator: it settles what it may and can, and all else goes inward.
+    async fn settle(mut self, open: Open, ask: Outcome) -> Decision {
+        let hearing = open.delegable().and_then(|proof| {
+            Some((proof, Hearing::prepare(proof, &self.request, &mut self.case)?))
+        });
+        let outcome = match hearing {
+            Some((proof, hearing)) if hearing.enforced => {
+                let result = hearing.hold(self.parts, &self.tape).await;
+                self.case.heard(true, &result, &self.tape);
+                if let Some(outcome) = result.ok().and_then(|it| Outcome::by_model(proof, &it)) {
+                    let decision = self.conclude(&outcome).await;
+                    if decision.verdict == Verdict::Deny || decision.record.is_some() {
+                        return decision;
+                    }
+                    let withheld = "the judge's allow was withheld, since it could not be recorded";
+                    self.case.warnings.push(withheld.into());
+                }
+                self.ask_inner(open, ask).await
+            }
+            Some((_, shadow)) => {
+                let (result, outcome) =
+                    tokio::join!(shadow.hold(self.parts, &self.tape), self.ask_inner(open, ask));
+                self.case.heard(false, &result, &self.tape);
+                outcome
+            }
+            None => self.ask_inner(open, ask).await,
+        };
+        self.conclude(&outcome).await
+    }
+
+    async fn ask_inner(&self, open: Open, ask: Outcome) -> Outcome {
+        let Some(authorizer) = self.parts.authorizer.clone() else { return ask };
+        let (request, ask) = (self.request.clone(), self.explain(&ask));
+        let work = async move {
+            let consent = authorizer.authorize(&request, &ask).await?;
+            Ok(Outcome::by_authorizer(open, authorizer.role(), consent))
+        };
+        (isolated(work).await.unwrap_or_else(|stopped| Err(anyhow::Error::from(stopped))))
+            .unwrap_or_else(|error| {
+                Outcome::fault(format_args!("the authorizer failed: {error:#}"))
+            })
+    }
+
+    fn explain(&self, outcome: &Outcome) -> Decision {
+        outcome.explain(&self.request.id, &self.case.operations, &self.case.warnings)
+    }
+
+    /// Writes the record. A log that cannot be written is a warning: the rules can be run again,
+    /// and a full disk must not forbid the command that would free it.
+    async fn conclude(&self, outcome: &Outcome) -> Decision {
+        let mut decision = self.explain(outcome);
+        match self.record(&decision).await {
+            Ok(id) => decision.record = Some(id),
+            Err(error) => decision.warnings.push(format!("{error:#}")),
+        }
+        decision
+    }
+
+    async fn record(&self, decision: &Decision) -> Result<String> {
+        let Self { request, case, tape, .. } = self;
+        let id = Uuid::now_v7().to_string();
+        let record = Record {
+            version: Record::VERSION,
+            id: id.clone(),
+            time: Timestamp::now(),
+            decision: decision.verdict,
+            origin: decision.origin,
+            reason: decision.reason.clone(),
+            delegable: decision.delegable,
+            effects: decision.effects.clone(),
+            request_id: request.id.clone(),
+            agent: request.agent.clone(),
+            session: request.session.clone(),
+            tool: request.tool.clone(),
+            input: request.input.clone(),
+            site: case.site.clone(),
+            operations: case.operations.clone(),
+            configs: case.configs.iter().map(|config| config.digest().to_owned()).collect(),
+            components: tape.components(),
+            facts: tape.facts(),
+            judge: case.judgement.clone(),
+            logs: tape.logs(),
+            warnings: case.warnings.clone(),
+            masked: false,
+            truncated: false,
+        };
+        let (audit, configs) = (self.parts.audit.clone(), case.configs.clone());
+        isolated(async move { audit.append(record.seal(configs)?).await }).await??;
+        Ok(id)
+    }
+}

@@ -1,0 +1,120 @@
+//! The answer to a whole call. Its fields are private, so the constructors here are all the ways
+//! to an allow: the rules, yolo, a model and the inner authorizer.
+
+use std::fmt::Display;
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::authorizer::{Consent, Role};
+use crate::decision::{Decision, Hold, Operation, Ruling};
+use crate::sandbox::Opinion;
+use crate::verdict::{Origin, Verdict};
+
+pub(super) struct Outcome {
+    verdict: Verdict,
+    hold: Option<Hold>,
+    origin: Origin,
+    reason: String,
+}
+
+/// Proof that the rulesets left a call open. Live authority needs one, so it cannot touch a deny.
+#[derive(Clone, Copy)]
+pub(super) struct Open(Hold);
+
+/// Proof that the rulesets left a call to the judge.
+#[derive(Clone, Copy)]
+pub(super) struct Delegable(());
+
+impl Open {
+    pub(super) fn delegable(self) -> Option<Delegable> {
+        (self.0 == Hold::Judge).then_some(Delegable(()))
+    }
+}
+
+impl Outcome {
+    pub(super) fn fault(cause: impl Display) -> Self {
+        Self::settled(Verdict::Deny, Origin::Fault, cause.to_string())
+    }
+
+    pub(super) fn by_rules(ruling: &Ruling, yolo: bool) -> Self {
+        let Ruling { verdict, hold, origin, ref reason, .. } = *ruling;
+        match hold {
+            Some(Hold::Judge | Hold::Person | Hold::Floor) if yolo => {
+                Self::settled(Verdict::Allow, Origin::Yolo, format!("yoloMode lifts: {reason}"))
+            }
+            _ => Self { verdict, hold, origin, reason: reason.clone() },
+        }
+    }
+
+    /// `None` where the judge defers, or allows with no model behind it.
+    pub(super) fn by_model(_: Delegable, opinion: &Opinion) -> Option<Self> {
+        let settles = match opinion.verdict {
+            Verdict::Allow => opinion.model.is_some(),
+            Verdict::Ask => false,
+            Verdict::Deny => true,
+        };
+        settles.then(|| {
+            Self::settled(opinion.verdict, Origin::AuthorizerModel, opinion.reason.clone())
+        })
+    }
+
+    pub(super) fn by_authorizer(_: Open, role: Role, consent: Consent) -> Self {
+        let origin = match role {
+            Role::User => Origin::AuthorizerUser,
+            Role::Parent => Origin::AuthorizerParent,
+            Role::Denying => Origin::AuthorizerDenying,
+        };
+        match consent {
+            Consent::Given(reason) if role != Role::Denying => {
+                Self::settled(Verdict::Allow, origin, reason)
+            }
+            Consent::Given(reason) | Consent::Refused(reason) => {
+                Self::settled(Verdict::Deny, origin, reason)
+            }
+        }
+    }
+
+    fn settled(verdict: Verdict, origin: Origin, reason: String) -> Self {
+        Self { verdict, hold: None, origin, reason }
+    }
+
+    pub(super) fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    pub(super) fn open(&self) -> Option<Open> {
+        self.hold.map(Open)
+    }
+
+    pub(super) fn is_stricter_than(&self, other: &Self) -> bool {
+        (self.verdict, self.hold) > (other.verdict, other.hold)
+    }
+
+    pub(super) fn explain(
+        &self,
+        id: &Value,
+        operations: &[Operation],
+        warnings: &[String],
+    ) -> Decision {
+        let effects: IndexSet<_> = operations.iter().flat_map(|op| &op.intent.effects).collect();
+        Decision {
+            id: id.clone(),
+            verdict: self.verdict,
+            origin: self.origin,
+            reason: self.reason.clone(),
+            delegable: self.hold == Some(Hold::Judge),
+            effects: effects.into_iter().cloned().collect(),
+            operations: operations.to_vec(),
+            record: None,
+            warnings: warnings.to_vec(),
+        }
+    }
+}
+
+impl Decision {
+    /// The deny for a failure outside the gate, such as a request that cannot be read.
+    pub fn fault(id: &Value, cause: impl Display) -> Self {
+        Outcome::fault(cause).explain(id, &[], &[])
+    }
+}

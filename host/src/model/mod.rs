@@ -1,0 +1,57 @@
+//! The model call that the host lends to triage.
+//!
+//! By default the gate calls the server that the config's `judge` names. An embedder can supply
+//! any [`Model`] instead.
+
+mod http;
+mod openai_chat;
+
+use std::time::Instant;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use self::http::Connections;
+
+/// A language model.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Answers a prompt. A truncated or refused reply must be an error.
+    ///
+    /// The gate drops the future at `deadline`, which is given so that retries can stop early.
+    async fn complete(&self, prompt: &Prompt, deadline: Instant) -> anyhow::Result<Reply>;
+}
+
+/// What triage asks. Credentials in it are already masked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The instructions.
+    pub system: String,
+    /// The evidence.
+    pub user: String,
+    /// The JSON Schema that the reply should follow.
+    pub schema: Option<Value>,
+}
+
+/// A reply that ended normally.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What the model said.
+    pub text: String,
+    /// The model version that served it.
+    pub model: String,
+    /// Tokens in the prompt, if the server says.
+    pub input_tokens: Option<u64>,
+    /// Tokens in the reply, if the server says.
+    pub output_tokens: Option<u64>,
+}
+
+impl Reply {
+    /// A reply with no token counts.
+    pub fn new(text: impl Into<String>, model: impl Into<String>) -> Self {
+        Self { text: text.into(), model: model.into(), input_tokens: None, output_tokens: None }
+    }
+}

@@ -1,0 +1,129 @@
+//! The interface `facts`. Each question reaches the disk once in a decision, so that all its
+//! rulesets see the same disk, and the recorded answers are enough to replay it.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use std::sync::{Arc, Mutex};
+use wasmtime::Result;
+use wasmtime::component::Resource;
+
+use super::bindings::facts;
+use super::guest::{Guest, Role, item, push};
+use super::meter::{Exhausted, Size, spend};
+use crate::deadline::lock;
+use crate::facts::{Entry, Facts};
+use crate::limits;
+
+/// The facts that the rulesets of one decision share.
+pub(crate) type SharedFacts = Arc<Mutex<Box<dyn Facts>>>;
+
+/// One instance's questions.
+pub(super) struct Inquiry {
+    facts: SharedFacts,
+    questions_left: usize,
+    entries: Vec<Entry>,
+}
+
+impl Inquiry {
+    pub(super) fn new(facts: &SharedFacts, input_size: usize) -> Self {
+        let questions_left = limits::QUESTIONS.of(input_size);
+        Self { facts: facts.clone(), questions_left, entries: Vec::new() }
+    }
+}
+
+/// A world that imports `facts`.
+pub(super) trait Inquires: Role {
+    fn inquiry(&mut self) -> &mut Inquiry;
+}
+
+impl Size for Entry {
+    fn size(&self) -> usize {
+        self.path.size()
+    }
+}
+
+impl Size for Value {
+    fn size(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::String(text) => text.len(),
+                Self::Array(items) => items.size(),
+                _ => 0,
+            }
+    }
+}
+
+fn ask<R: Inquires, T: Serialize + DeserializeOwned + Size>(
+    guest: &mut Guest<R>,
+    name: &'static str,
+    arguments: Value,
+    answer: impl FnOnce(&mut dyn Facts) -> T,
+) -> Result<T> {
+    guest.meter.charge(arguments.size())?;
+    let question = (name, arguments);
+    if let Some(known) = guest.tape.recall(&question) {
+        return guest.meter.pass(serde_json::from_value(known)?);
+    }
+    guest.meter.check_time()?;
+    let inquiry = guest.role.inquiry();
+    spend(&mut inquiry.questions_left, 1, Exhausted::Questions)?;
+    let answer = guest.meter.pass(answer(lock(&inquiry.facts).as_mut()))?;
+    guest.tape.fact(question, serde_json::to_value(&answer)?);
+    Ok(answer)
+}
+
+impl<R: Inquires> facts::Host for Guest<R> {
+    fn resolve(&mut self, path: String, follow: bool) -> Result<Option<Resource<facts::Entry>>> {
+        ask(self, "resolve", json!([path, follow]), |facts| facts.resolve(&path, follow))?
+            .map(|entry| push(&mut self.role.inquiry().entries, entry))
+            .transpose()
+    }
+
+    fn children(&mut self, folder: String) -> Result<Option<Vec<String>>> {
+        ask(self, "children", json!([folder]), |facts| facts.children(&folder))
+    }
+
+    fn find(
+        &mut self,
+        folder: String,
+        names: Vec<String>,
+        skip: Vec<String>,
+    ) -> Result<Option<Vec<String>>> {
+        ask(self, "find", json!([folder, names, skip]), |facts| facts.find(&folder, &names, &skip))
+    }
+
+    fn unsaved(&mut self, path: String) -> Result<Option<Vec<(String, String)>>> {
+        ask(self, "unsaved", json!([path]), |facts| {
+            let unsaved = facts.unsaved(&path)?.into_iter();
+            Some(unsaved.map(|(path, state)| (path, state.as_str().to_owned())).collect())
+        })
+    }
+
+    fn read_text(&mut self, path: String) -> Result<Option<String>> {
+        ask(self, "read-text", json!([path]), |facts| facts.read_text(&path))
+    }
+
+    fn repository(&mut self, folder: String, name: String) -> Result<Option<String>> {
+        ask(self, "repository", json!([folder, name]), |facts| facts.repository(&folder, &name))
+    }
+}
+
+impl<R: Inquires> facts::HostEntry for Guest<R> {
+    fn path(&mut self, handle: Resource<facts::Entry>) -> Result<String> {
+        self.meter.pass(item(&mut self.role.inquiry().entries, &handle)?.path.clone())
+    }
+
+    fn kind(&mut self, handle: Resource<facts::Entry>) -> Result<String> {
+        self.meter.pass(item(&mut self.role.inquiry().entries, &handle)?.kind.as_str().to_owned())
+    }
+
+    fn in_workspace(&mut self, handle: Resource<facts::Entry>) -> Result<bool> {
+        self.meter.pass(())?;
+        Ok(item(&mut self.role.inquiry().entries, &handle)?.in_workspace)
+    }
+
+    fn drop(&mut self, _: Resource<facts::Entry>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! Runs policies as WebAssembly components: a fresh, metered instance for each decision, with no
+//! imports but those of its world in `wit/`.
+
+mod bindings;
+mod builtin;
+mod cache;
+mod engine;
+mod guest;
+mod inquiry;
+mod load;
+mod meter;
+mod ruleset;
+mod shelf;
+mod tape;
+mod triage;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use self::builtin::{Analyser, Finding};
+pub(crate) use self::guest::{Call, Run};
+pub(crate) use self::inquiry::SharedFacts;
+use self::load::LoadError;
+pub(crate) use self::ruleset::{Answer, Ruleset};
+pub(crate) use self::shelf::Policy;
+use self::shelf::{Compiler, Embedded, Shelf};
+pub(crate) use self::tape::Tape;
+pub(crate) use self::triage::{Brief, Opinion};
+use crate::config::ComponentEntry;
+use crate::deadline::Deadline;
+
+static RULESET: Embedded = Embedded {
+    bytes: include_bytes!("../../components/ruleset.wasm"),
+    digest: env!("RULESET_SHA256"),
+};
+static TRIAGE: Embedded = Embedded {
+    bytes: include_bytes!("../../components/triage.wasm"),
+    digest: env!("TRIAGE_SHA256"),
+};
+
+/// The Wasm engine and its compiled code. It holds nothing of any decision, so gates may share one.
+pub struct Sandbox {
+    compiler: Compiler,
+    analysers: Shelf<Analyser>,
+    rulesets: Shelf<Ruleset>,
+    triages: Shelf<triage::Triage>,
+}
+
+impl Sandbox {
+    /// A sandbox that compiles each component on its first use, and keeps the code in memory.
+    pub fn in_memory() -> anyhow::Result<Self> {
+        Self::new(None)
+    }
+
+    /// A sandbox that also keeps compiled code in `folder`, for later processes.
+    ///
+    /// Code in that folder runs unchecked, so the guarded agent must not be able to write there.
+    /// A folder or file that another user owns or can write is ignored.
+    pub fn cached_in(folder: PathBuf) -> anyhow::Result<Self> {
+        Self::new(Some(folder))
+    }
+
+    fn new(folder: Option<PathBuf>) -> anyhow::Result<Self> {
+        let engine = engine::start()?;
+        let cache = folder.map(|folder| cache::CodeCache::new(folder, &engine));
+        Ok(Self {
+            compiler: Compiler { engine, cache },
+            analysers: Shelf::new(),
+            rulesets: Shelf::new(),
+            triages: Shelf::new(),
+        })
+    }
+
+    pub(crate) fn builtin(&self, deadline: &Deadline) -> Result<Arc<Policy<Analyser>>, LoadError> {
+        self.analysers.embedded(&self.compiler, &RULESET, deadline)
+    }
+
+    pub(crate) fn ruleset(
+        &self,
+        entry: &ComponentEntry,
+        deadline: &Deadline,
+    ) -> Result<Arc<Policy<Ruleset>>, LoadError> {
+        self.rulesets.file(&self.compiler, entry, deadline)
+    }
+
+    /// The custom triage component, or else the built-in one.
+    pub(crate) fn triage(
+        &self,
+        entry: Option<&ComponentEntry>,
+        deadline: &Deadline,
+    ) -> Result<Arc<Policy<triage::Triage>>, LoadError> {
+        match entry {
+            Some(entry) => self.triages.file(&self.compiler, entry, deadline),
+            None => self.triages.embedded(&self.compiler, &TRIAGE, deadline),
+        }
+    }
+}
