@@ -1,0 +1,85 @@
+//! Config files, from the disk to a decision. Their grammar is tested beside the parser.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use toolgate::config::{self, Global, Loader, Scope};
+
+use crate::support::{CHECKOUT, Scratch, assert_answer, assert_mentions, bash, text};
+
+const PI_GLOBAL: &str = ".pi/agent/extensions/pi-permission-system/config.json";
+
+#[test]
+fn the_schema_is_current() {
+    let path = format!("{CHECKOUT}/docs/config.schema.json");
+    let schema = format!("{:#}\n", config::schema());
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        fs::write(&path, &schema).unwrap();
+    }
+    let current = fs::read_to_string(&path).unwrap() == schema;
+    assert!(current, "stale: run `UPDATE_SCHEMA=1 cargo test --test e2e the_schema`");
+}
+
+#[test]
+fn the_manuals_examples_load() {
+    let manual = fs::read_to_string(format!("{CHECKOUT}/docs/config.md")).unwrap();
+    let example = |language: &str| {
+        let (_, rest) = manual.split_once(&format!("```{language}\n")).unwrap();
+        rest.split_once("```").unwrap().0
+    };
+    let scratch = Scratch::new();
+    scratch.write("toolgate/config.json", example("jsonc"));
+    scratch.write(".pi/agent/agents/reviewer.md", example("markdown"));
+    let scope = Scope {
+        cwd: scratch.project.clone(),
+        workspace: None,
+        agent_name: Some("reviewer".to_owned()),
+        read_pi_files: true,
+        global: Global::Default,
+    };
+    let loaded = Loader::new(scratch.places()).load(&scope).unwrap();
+    assert_eq!(loaded.warnings, [""; 0]);
+    assert_eq!(loaded.trusted.surfaces(), ["bash", "write"]);
+    assert_mentions(&scratch.check("git stash")["reason"], &["Commit to a branch instead"]);
+}
+
+#[test]
+fn pis_own_file_decides_as_pi_would_and_an_unknown_key_only_warns() {
+    let scratch = Scratch::new();
+    let rules = json!({ "_comment": "mine", "permission": { "bash": { "acmectl *": "allow" } } });
+    scratch.write(PI_GLOBAL, rules.to_string());
+    assert_answer(&scratch.check("acmectl status"), "allow global");
+    assert_eq!(scratch.check("ls")["decision"], "ask");
+    assert!(text(&scratch.run(&["check", "ls"]).stderr).contains("_comment: unknown key"));
+
+    scratch.config(&json!({}));
+    assert_answer(&scratch.check("ls"), "allow builtin");
+}
+
+#[test]
+fn a_bad_layer_denies_and_says_where() {
+    let scratch = Scratch::new();
+    scratch.write("project/.toolgate/config.json", "{\n  \"permision\": {}\n}");
+    let decision = scratch.check("ls");
+    assert_answer(&decision, "deny fault");
+    assert_mentions(&decision["reason"], &["config.json:2: permision", "mean \"permission\"?"]);
+}
+
+#[test]
+fn a_requests_config_keeps_its_key_order_and_stays_with_that_request() {
+    let request = |rules: Value| {
+        let mut request = bash("acmectl status");
+        request["config"] = json!({ "permission": { "bash": rules } });
+        request
+    };
+    let decisions = Scratch::new().batch(&[
+        request(json!({ "*": "deny", "acmectl *": "allow" })),
+        request(json!({ "acmectl *": "allow", "*": "deny" })),
+        request(json!({ "*": "never" })),
+        bash("ls"),
+    ]);
+    let wanted = ["allow global", "deny global", "deny fault", "allow builtin"];
+    for (decision, wanted) in decisions.iter().zip(wanted) {
+        assert_answer(decision, wanted);
+    }
+}
