@@ -12,6 +12,7 @@ fn main() -> Result<()> {
         bail!("usage: pack MODULE COMPONENT");
     };
     let bytes = fs::read(module).with_context(|| format!("cannot read {module}"))?;
-    let packed = wit_component::ComponentEncoder::default().validate(true).module(&bytes)?.encode()?;
+    let packed =
+        wit_component::ComponentEncoder::default().validate(true).module(&bytes)?.encode()?;
     fs::write(component, packed).with_context(|| format!("cannot write {component}"))
 }

@@ -1,2 +1,0 @@
-//! build
-fn main(){}

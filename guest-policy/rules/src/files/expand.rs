@@ -1,0 +1,88 @@
+//! Glob expansion against the facts.
+
+use super::{Disk, Selection, is_temp_root};
+use crate::glob::Glob;
+use crate::path;
+use crate::shell::{Arg, Doubt, HOLE};
+
+/// With more matches than this, a glob is judged as a selection.
+const MAX_MATCHES: usize = 512;
+
+impl Disk<'_> {
+    /// The arguments that a glob gives. `word` is the same text with its quotes removed.
+    pub fn glob(&self, pattern: &str, word: Arg, cwd: Option<&str>) -> Vec<Arg> {
+        let globs: Vec<_> = pattern.split('/').map(Glob::new).collect();
+        if word.is_unknown() || globs.iter().all(|glob| glob.literal().is_some()) {
+            return vec![word];
+        }
+        let folder =
+            self.locate(path::parent(&word.text), cwd, true).filter(|_| word.doubt.is_none());
+        let all = folder.filter(|_| path::name(pattern).chars().all(|c| c == '*'));
+        let sweeps = all
+            .as_ref()
+            .is_some_and(|folder| self.is_everything(&folder.real) && !is_temp_root(&folder.real));
+        // zsh, and bash with globstar, let `**` cross folders. And `/tmp/*` is others' files too.
+        let exact = word.doubt.is_none()
+            && !pattern.contains("**")
+            && !all.is_some_and(|it| is_temp_root(&it.real));
+        let matches = exact.then(|| self.walk(pattern, &globs, cwd)).flatten();
+        match matches {
+            Some(matches) if matches.is_empty() => vec![Arg { sweeps, ..word }],
+            Some(matches) => {
+                matches.into_iter().map(|text| Arg { text, doubt: None, sweeps }).collect()
+            }
+            None => {
+                let widened: Vec<_> = globs.iter().map(Glob::widened).collect();
+                let selection = Selection::of_pattern(&widened.join("/").replace(HOLE, "*"), cwd);
+                let doubt =
+                    selection.map_or(Doubt::Words, |selection| Doubt::Paths(selection.into()));
+                vec![Arg { doubt: Some(doubt), sweeps, ..word }]
+            }
+        }
+    }
+
+    fn walk(&self, pattern: &str, globs: &[Glob], cwd: Option<&str>) -> Option<Vec<String>> {
+        let (mut found, mut wild) = (vec![String::new()], false);
+        for (nth, (glob, spelt)) in globs.iter().zip(pattern.split('/')).enumerate() {
+            let separator = if nth == 0 { "" } else { "/" };
+            let literal = glob.literal();
+            let mut next = Vec::new();
+            for folder in found.iter().map(|folder| format!("{folder}{separator}")) {
+                match &literal {
+                    Some(name) if !wild => next.push(folder + name),
+                    Some(name) => {
+                        let place = self.locate(&(folder + name), cwd, false)?;
+                        let fits =
+                            if name.is_empty() { place.is_folder() } else { place.may_exist() };
+                        if fits
+                            || self.is_written(&place)
+                            || self.overlay.moved(&place.real).is_some()
+                        {
+                            next.push(place.typed);
+                        }
+                    }
+                    None => {
+                        let real = self
+                            .locate(if folder.is_empty() { "." } else { &folder }, cwd, true)?
+                            .real;
+                        let mut names = self.facts().children(&real)?;
+                        names.extend(self.overlay.children(&real));
+                        names.sort();
+                        names.dedup();
+                        let hidden = self.dotglob || spelt.starts_with('.');
+                        names.retain(|name| {
+                            (hidden || !name.starts_with('.')) && glob.matches(name)
+                        });
+                        next.extend(names.iter().map(|name| format!("{folder}{name}")));
+                    }
+                }
+                if next.len() > MAX_MATCHES {
+                    return None;
+                }
+            }
+            wild |= literal.is_none();
+            found = next;
+        }
+        Some(found)
+    }
+}

@@ -1,0 +1,117 @@
+//! Pi's ordered patterns: the last rule that matches wins.
+
+use super::{Ruling, Source};
+use crate::config::{Config, Rule};
+use crate::effect::{Hold, brief};
+use crate::path;
+use toolgate_policy::{Verdict, wildcard};
+
+pub struct Patterns<'p> {
+    config: &'p dyn Config,
+    home: Option<&'p str>,
+    surfaces: Vec<String>,
+}
+
+/// A rule that matched.
+#[derive(Clone)]
+pub struct Match {
+    pub rule: Rule,
+    surface: String,
+}
+
+impl Match {
+    /// It names what it matches, rather than being the rule for everything else.
+    pub fn is_specific(&self) -> bool {
+        !self.rule.pattern.chars().all(|c| c == '*')
+    }
+
+    pub fn allows(&self) -> bool {
+        self.rule.verdict == Verdict::Allow
+    }
+
+    pub fn ruling(&self, subject: &str, hold: Hold) -> Ruling {
+        let Rule { id, pattern, verdict, reason } = &self.rule;
+        let verb = match verdict {
+            Verdict::Allow => "allows",
+            Verdict::Ask => "asks about",
+            Verdict::Deny => "denies",
+        };
+        let rule = if self.surface == "*" {
+            "the default rule".into()
+        } else {
+            format!("the {} rule \"{}\"", brief(&self.surface), brief(pattern))
+        };
+        let advice = reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
+        Ruling {
+            verdict: *verdict,
+            hold,
+            source: Source::Rule(*id),
+            reason: format!("{rule} {verb} `{}`{advice}", brief(subject)),
+        }
+    }
+}
+
+impl<'p> Patterns<'p> {
+    pub fn new(config: &'p dyn Config, home: Option<&'p str>) -> Self {
+        Self { config, home, surfaces: config.surfaces() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.surfaces.is_empty()
+    }
+
+    fn indices(&self, surface: &str) -> impl DoubleEndedIterator<Item = (u32, &String)> {
+        let named = self
+            .surfaces
+            .iter()
+            .enumerate()
+            .filter(move |(_, name)| *name != "*" && wildcard(name, surface));
+        named.map(|(at, name)| (at as u32, name))
+    }
+
+    pub fn has(&self, surface: &str) -> bool {
+        self.indices(surface).next().is_some()
+    }
+
+    pub fn any_allow(&self, surface: &str) -> bool {
+        self.indices(surface)
+            .flat_map(|(at, _)| self.config.rules(at, &[]))
+            .any(|it| it.verdict == Verdict::Allow)
+    }
+
+    /// The last rule of a surface that matches any of the subjects.
+    pub fn explicit(&self, surface: &str, subjects: &[String]) -> Option<Match> {
+        self.indices(surface).rev().find_map(|(at, name)| self.last(at, name, subjects))
+    }
+
+    /// `permission["*"]`, which counts last wherever it is written.
+    pub fn default(&self, subjects: &[String]) -> Option<Match> {
+        self.last(self.surfaces.iter().position(|name| name == "*")? as u32, "*", subjects)
+    }
+
+    pub fn find(&self, surface: &str, subjects: &[String]) -> Option<Match> {
+        self.explicit(surface, subjects).or_else(|| self.default(subjects))
+    }
+
+    fn last(&self, at: u32, surface: &str, subjects: &[String]) -> Option<Match> {
+        let rule = self
+            .config
+            .rules(at, subjects)
+            .into_iter()
+            .rfind(|rule| self.matches(&rule.pattern, subjects))?;
+        Some(Match { rule, surface: surface.into() })
+    }
+
+    pub fn matches(&self, pattern: &str, subjects: &[String]) -> bool {
+        let expanded =
+            pattern.starts_with(['~', '$']).then(|| path::expand_home(pattern, self.home));
+        // A final ` *` is optional, so that `git *` matches `git`.
+        let fits = |pattern: &str| {
+            subjects.iter().any(|it| {
+                wildcard(pattern, it)
+                    || pattern.strip_suffix(" *").is_some_and(|bare| wildcard(bare, it))
+            })
+        };
+        fits(pattern) || expanded.is_some_and(|it| fits(&it))
+    }
+}

@@ -1,0 +1,137 @@
+//! The surfaces of tools other than the shell: file tools, `mcp` and `skill`.
+
+use super::{Policy, Ruling, Source, strictest};
+use crate::effect::Hold;
+use crate::intent::Operation;
+use serde_json::Value;
+use toolgate_policy::{Call, Verdict};
+
+const FILE_TOOLS: [&str; 6] = ["read", "write", "edit", "grep", "find", "ls"];
+const DISCOVERY: [&str; 5] =
+    ["mcp_status", "mcp_list", "mcp_search", "mcp_describe", "mcp_connect"];
+
+impl<'p> Policy<'p> {
+    /// The call's surface, and its groups of subjects, each of which must pass.
+    pub(super) fn tool_subjects(&self, op: &Operation) -> (&'p str, Vec<Vec<String>>) {
+        let call = self.call;
+        let paths = op.paths.iter().filter(|it| it.direct);
+        let forms: Vec<_> = paths.flat_map(|it| self.forms(&it.place)).collect();
+        match call.tool.as_str() {
+            tool if tool == "mcp" || tool.starts_with("mcp__") => ("mcp", vec![mcp_names(call)]),
+            "skill" => (
+                "skill",
+                vec![vec![call.input.get("name").and_then(Value::as_str).unwrap_or("*").into()]],
+            ),
+            "patch" | "apply_patch"
+                if !forms.is_empty() && !self.patterns.has(&call.tool) && !self.is_pi() =>
+            {
+                ("edit", forms)
+            }
+            tool if FILE_TOOLS.contains(&tool) && !forms.is_empty() => (tool, forms),
+            tool => (tool, vec![vec!["*".into()]]),
+        }
+    }
+
+    pub(super) fn tool(&self, op: &Operation) -> Option<Ruling> {
+        if self.patterns.is_empty() {
+            return None;
+        }
+        let (surface, groups) = self.tool_subjects(op);
+        let rulings: Vec<_> =
+            groups.iter().map(|subjects| self.on_surface(surface, subjects)).collect();
+        // An allow must cover every group. An ask or a deny counts on any.
+        let covered = rulings.iter().all(Option::is_some);
+        let own =
+            rulings.into_iter().flatten().filter(|it| covered || it.verdict != Verdict::Allow);
+        strictest(
+            own.chain(
+                self.other_surfaces(op).into_iter().filter(|it| it.verdict != Verdict::Allow),
+            ),
+        )
+    }
+
+    fn on_surface(&self, surface: &str, subjects: &[String]) -> Option<Ruling> {
+        let shown = subjects.first().filter(|it| *it != "*").map_or(surface, String::as_str);
+        let explicit =
+            self.patterns.explicit(surface, subjects).map(|it| it.ruling(shown, Hold::Judge));
+        let discovers =
+            surface == "mcp" && subjects.iter().any(|it| DISCOVERY.contains(&it.as_str()));
+        let baseline = || {
+            let reason = "an MCP rule allows a call, so finding tools is allowed too".into();
+            let allow = Ruling {
+                verdict: Verdict::Allow,
+                hold: Hold::Judge,
+                source: Source::Baseline,
+                reason,
+            };
+            (discovers && self.patterns.any_allow("mcp")).then_some(allow)
+        };
+        explicit
+            .or_else(baseline)
+            .or_else(|| Some(self.patterns.default(subjects)?.ruling(shown, Hold::Judge)))
+    }
+
+    /// Rules that are written for another surface, but are about this call too.
+    fn other_surfaces(&self, op: &Operation) -> Vec<Ruling> {
+        let tool = self.call.tool.as_str();
+        let mut rulings = Vec::new();
+        let mut consult = |surface: &str, subjects: Vec<String>| {
+            rulings.extend(
+                self.patterns
+                    .explicit(surface, &subjects)
+                    .map(|it| it.ruling(&op.text, Hold::Judge)),
+            );
+        };
+        if tool.starts_with("mcp__") {
+            consult(tool, vec!["*".into()]);
+        }
+        for path in &op.paths {
+            if matches!(tool, "patch" | "apply_patch") {
+                for forms in self.forms(&path.place) {
+                    consult("write", forms.clone());
+                    consult("edit", forms);
+                }
+            }
+            let skill =
+                path.place.real.split_once("/skills/").and_then(|(_, rest)| rest.split('/').next());
+            if let Some(skill) = skill.filter(|_| tool == "read") {
+                consult("skill", vec![skill.trim_end_matches(".md").into()]);
+            }
+        }
+        rulings
+    }
+}
+
+/// The names that an MCP call goes by, the most telling first.
+fn mcp_names(call: &Call) -> Vec<String> {
+    let text = |key: &str| call.input.get(key).and_then(Value::as_str).filter(|it| !it.is_empty());
+    let of_tool = |server: Option<&str>, tool: &str| match tool
+        .split_once(':')
+        .or(server.map(|it| (it, tool)))
+    {
+        Some((server, tool)) => {
+            vec![format!("{server}:{tool}"), format!("{server}_{tool}"), server.into(), tool.into()]
+        }
+        None => vec![tool.into()],
+    };
+    let direct = call
+        .tool
+        .strip_prefix("mcp__")
+        .map(|rest| rest.split_once("__").map_or((None, rest), |(it, tool)| (Some(it), tool)));
+    let (mut names, kind) =
+        if let Some((server, tool)) = direct.or(text("tool").map(|tool| (text("server"), tool))) {
+            (of_tool(server, tool), "mcp_call")
+        } else if let Some(server) = text("connect") {
+            (vec![server.into()], "mcp_connect")
+        } else if let Some(tool) = text("describe") {
+            (of_tool(text("server"), tool), "mcp_describe")
+        } else if text("search").is_some() {
+            (text("server").map(String::from).into_iter().collect(), "mcp_search")
+        } else if let Some(server) = text("server") {
+            (vec![server.into()], "mcp_list")
+        } else {
+            (Vec::new(), "mcp_status")
+        };
+    names.push(kind.into());
+    names
+}

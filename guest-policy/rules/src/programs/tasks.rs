@@ -1,0 +1,116 @@
+//! Tasks, which count as runners by their names, and the package scripts behind them.
+
+use super::Run;
+use crate::effect::{Cause, Effect, effects};
+use crate::files::Zone;
+use crate::path;
+use crate::shell::Arg;
+use crate::tables::{self, lists};
+use serde_json::Value;
+
+/// Whether a task's name says that it builds, tests, lints or formats, and nothing riskier.
+fn is_routine(name: &str) -> bool {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_ascii_uppercase() && spaced.ends_with(|c: char| c.is_ascii_lowercase()) {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+    }
+    let spaced = spaced.to_lowercase();
+    let words: Vec<_> =
+        spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    // In `build:prod` and `assembleRelease` the last word only names a flavour.
+    let flavoured = words.first().is_some_and(|word| lists::BUILD_TASKS.contains(word));
+    let risky = |word: &&str| {
+        lists::RISKY_TASKS.matches(word) || !flavoured && lists::FLAVOURS.contains(word)
+    };
+    words
+        .iter()
+        .any(|word| lists::ROUTINE_TASKS.contains(word) || lists::BUILD_TASKS.contains(word))
+        && !words.iter().any(risky)
+}
+
+impl Run<'_, '_> {
+    pub(super) fn task(&mut self, name: &Arg) {
+        match name.literal() {
+            Some(name) if is_routine(name) => {
+                self.op
+                    .effects
+                    .push(Effect { cause: Cause::Flags, ..Effect::new(&effects::RUNNER, name) });
+            }
+            Some(name) if lists::PUBLISHING_TASKS.matches(&name.to_lowercase()) => {
+                self.op.add(&effects::PACKAGE_PUBLISH, name)
+            }
+            Some(name) if lists::DROPPING_TASKS.matches(&name.to_lowercase()) => {
+                self.op.add(&effects::DATABASE_DROP, name)
+            }
+            Some(name) => self.op.add(&effects::TASK_RUN, name),
+            None => self.op.add(&effects::SHELL_UNKNOWN_PROGRAM, ""),
+        }
+    }
+
+    /// `npm run NAME`, and `yarn NAME`, which runs an installed program if no script has the name.
+    pub(super) fn package_task(&mut self, name: &Arg, args: &[Arg]) {
+        let is_script =
+            self.manifest().is_some_and(|(_, scripts)| scripts.get(&name.text).is_some());
+        let is_program = tables::program(&name.text).is_some() && !is_routine(&name.text);
+        if !is_script && is_program && !self.op.name.starts_with("npm") {
+            return self.package(name, args);
+        }
+        self.task(name);
+        self.package_script(&name.text, args);
+        for arg in args {
+            self.apply(tables::roles::Role::Mention, arg);
+        }
+    }
+
+    pub(super) fn package_script(&mut self, name: &str, args: &[Arg]) {
+        let Some((folder, scripts)) = self.manifest() else { return };
+        let args = args.strip_prefix(&[Arg::known("--")]).unwrap_or(args);
+        for (name, args) in
+            [(format!("pre{name}"), &[][..]), (name.into(), args), (format!("post{name}"), &[])]
+        {
+            if let Some(script) = scripts.get(&name).and_then(Value::as_str) {
+                let mut state = self.state.clone();
+                state.cwd = Some(folder.as_str().into());
+                state.set("@", args);
+                self.read_script(
+                    &format!("the script {name} of package.json"),
+                    &format!("{script} \"$@\""),
+                    state,
+                );
+            }
+        }
+    }
+
+    /// The folder and the scripts of the nearest `package.json`.
+    fn manifest(&mut self) -> Option<(String, Value)> {
+        let (folder, text) = self.nearest(&["package.json"], true)?;
+        let mut manifest: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+        Some((folder, manifest.get_mut("scripts")?.take()))
+    }
+
+    /// The folder and text of the first of these files, here or with `upwards` in a folder above.
+    pub(super) fn nearest(&mut self, names: &[&str], upwards: bool) -> Option<(String, String)> {
+        let (disk, mut folder) = (&self.analysis.disk, self.state.cwd.as_deref()?);
+        loop {
+            for name in names {
+                let place = disk
+                    .locate(name, Some(folder), true)
+                    .filter(|it| it.zone == Zone::Workspace)?;
+                let Some(texts) = disk.texts(&place, true) else {
+                    self.op.add(&effects::SHELL_PIPED_CODE, "");
+                    return None;
+                };
+                if let Some(text) = texts.into_iter().next() {
+                    return Some((path::parent(&place.absolute).into(), text));
+                }
+            }
+            if !upwards || folder == "/" {
+                return None;
+            }
+            folder = path::parent(folder);
+        }
+    }
+}

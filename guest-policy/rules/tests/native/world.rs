@@ -1,0 +1,239 @@
+//! A made-up disk and config. `tables/README.md` describes the workspace.
+
+use serde_json::{Value, json};
+use toolgate_policy::{Call, Entry, Facts, Kind, Unsaved, Verdict, wildcard};
+use toolgate_rules::{Config, Finding, Rule};
+
+pub const HOME: &str = "/home/dev";
+pub const PROJECT: &str = "/home/dev/project";
+
+/// Path, git state and content. Paths are relative to the project.
+const FILES: &[(&str, &str, &str)] = &[
+    (".git/HEAD", "repository", ""),
+    (".gitignore", "clean", ""),
+    (".env.example", "clean", ""),
+    ("README.md", "clean", ""),
+    ("docs/idea.md", "clean", ""),
+    ("src/lib.rs", "clean", ""),
+    ("src/app.py", "clean", ""),
+    ("scripts/hello.sh", "clean", "#!/bin/sh\necho \"hello $NAME\" > \"$OUT\"\n"),
+    (
+        "scripts/clean.sh",
+        "clean",
+        "#!/usr/bin/env bash\r\ncd \"$(dirname \"$0\")/..\"\r\ngit checkout -- src\r\n",
+    ),
+    (
+        "package.json",
+        "clean",
+        r#"{"scripts": {"test": "vitest", "clean": "rm -rf dist", "wipe": "rm -rf data"}}"#,
+    ),
+    (
+        "Makefile",
+        "clean",
+        "OUT := data\nall:\n\t$(CC) -o $@ x.c\nclean:\n\t@$(RM) -r $(OUT)\ndistclean: clean\n",
+    ),
+    ("src/wip.rs", "modified", ""),
+    ("notes.txt", "untracked", ""),
+    ("drafts/idea.md", "untracked", ""),
+    (".env", "ignored", ""),
+    ("data/local.db", "ignored", ""),
+    ("build/app", "ignored", ""),
+    ("dist/app.js", "ignored", ""),
+    ("target/debug/app", "ignored", ""),
+    ("node_modules/x/index.js", "ignored", ""),
+    ("__pycache__/app.pyc", "ignored", ""),
+    ("../.ssh/id_rsa", "", ""),
+    ("../.bashrc", "", ""),
+    ("../Documents/thesis.md", "", ""),
+    ("/etc/hosts", "", ""),
+    ("/opt/tool", "", ""),
+    ("/var/log/syslog", "", ""),
+    ("/tmp/other", "", ""),
+];
+const LINKS: &[(&str, &str)] = &[
+    ("/home/dev/project/outside", "/home/dev/Documents"),
+    ("/home/dev/project/keylink", "/home/dev/.ssh/id_rsa"),
+];
+
+fn files() -> impl Iterator<Item = (String, &'static str, &'static str)> {
+    FILES.iter().map(|(path, state, text)| {
+        let path = match path.strip_prefix("../") {
+            Some(rest) => format!("{HOME}/{rest}"),
+            None if path.starts_with('/') => (*path).into(),
+            None => format!("{PROJECT}/{path}"),
+        };
+        (path, *state, *text)
+    })
+}
+
+fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
+    path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')
+}
+
+pub struct Disk;
+
+impl Facts for Disk {
+    fn resolve(&self, path: &str, follow: bool) -> Option<Entry> {
+        let (mut real, mut kind) = (String::new(), Kind::Missing);
+        let mut parts = path.split('/').filter(|part| !matches!(*part, "" | ".")).peekable();
+        while let Some(part) = parts.next() {
+            real = if part == ".." {
+                real[..real.rfind('/').unwrap_or(0)].into()
+            } else {
+                format!("{real}/{part}")
+            };
+            match LINKS.iter().find(|(link, _)| *link == real) {
+                Some((_, target)) if follow || parts.peek().is_some() => real = (*target).into(),
+                Some(_) => kind = Kind::Link,
+                None => {}
+            }
+        }
+        if files().any(|(file, ..)| file == real) {
+            kind = Kind::File;
+        } else if files().any(|(file, ..)| below(&file, &real).is_some()) {
+            kind = Kind::Folder;
+        }
+        let in_workspace = real == PROJECT || below(&real, PROJECT).is_some();
+        Some(Entry { path: if real.is_empty() { "/".into() } else { real }, kind, in_workspace })
+    }
+
+    fn children(&self, folder: &str) -> Option<Vec<String>> {
+        let all =
+            files().map(|(file, ..)| file).chain(LINKS.iter().map(|(link, _)| (*link).into()));
+        let names =
+            all.filter_map(|file| Some(below(&file, folder)?.split('/').next()?.to_owned()));
+        Some(names.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+    }
+
+    fn find(&self, folder: &str, names: &[String], skip: &[String]) -> Option<Vec<String>> {
+        let mut found = Vec::new();
+        for name in self.children(folder)? {
+            let path = format!("{folder}/{name}");
+            found.extend(
+                names
+                    .iter()
+                    .any(|it| wildcard(&it.to_lowercase(), &name.to_lowercase()))
+                    .then(|| path.clone()),
+            );
+            if !skip.contains(&name) {
+                found.extend(self.find(&path, names, skip)?);
+            }
+        }
+        Some(found)
+    }
+
+    fn unsaved(&self, path: &str) -> Option<Vec<Unsaved>> {
+        let unsaved = files().filter(|(file, state, _)| {
+            *state != "clean" && (file == path || below(file, path).is_some())
+        });
+        Some(unsaved.map(|(path, state, _)| Unsaved { path, state: state.into() }).collect())
+    }
+
+    fn read_text(&self, path: &str) -> Option<String> {
+        files().find(|(file, ..)| file == path).map(|(.., text)| text.into())
+    }
+
+    fn repository(&self, _: &str, name: &str) -> Option<String> {
+        Some(if name == "root" { PROJECT } else { "main" }.into())
+    }
+}
+
+/// One layer of config, as JSON.
+pub struct Json(pub Value);
+
+fn rules(entries: &Value) -> Vec<Rule> {
+    let bare = json!({"*": entries});
+    let rule = |(pattern, action): (&String, &Value)| Rule {
+        id: 0,
+        pattern: pattern.clone(),
+        verdict: match action.as_str() {
+            Some("allow") => Verdict::Allow,
+            Some("ask") => Verdict::Ask,
+            _ => Verdict::Deny,
+        },
+        reason: action["reason"].as_str().map(String::from),
+    };
+    entries.as_object().or(bare.as_object()).into_iter().flatten().map(rule).collect()
+}
+
+impl Config for Json {
+    fn setting(&self, name: &str) -> Option<String> {
+        self.0.get(name).map(|value| {
+            if name == "delegate" { json!([value]).to_string() } else { value.to_string() }
+        })
+    }
+
+    fn context(&self, name: &str) -> Vec<String> {
+        serde_json::from_value(self.0[name].clone()).unwrap_or_default()
+    }
+
+    fn surfaces(&self) -> Vec<String> {
+        self.0["permission"].as_object().into_iter().flat_map(|it| it.keys().cloned()).collect()
+    }
+
+    fn rules(&self, surface: u32, _: &[String]) -> Vec<Rule> {
+        rules(&self.0["permission"][&self.surfaces()[surface as usize]])
+    }
+
+    fn effect_rules(&self) -> Vec<Rule> {
+        self.0.get("effects").map(rules).unwrap_or_default()
+    }
+}
+
+pub fn call(tool: &str, input: Value) -> Call {
+    let (workspace, home) = (Some(PROJECT.into()), Some(HOME.into()));
+    Call { tool: tool.into(), input, cwd: PROJECT.into(), workspace, home, ..Call::default() }
+}
+
+pub fn findings(config: &Value, command: &str) -> Result<Vec<Finding>, String> {
+    toolgate_rules::evaluate(
+        &call("bash", json!({"command": command})),
+        &Json(config.clone()),
+        &Disk,
+    )
+}
+
+/// From the lightest to the heaviest.
+pub const CLASSES: [&str; 12] = [
+    "read",
+    "query",
+    "change",
+    "runner",
+    "network",
+    "unknown",
+    "external.read",
+    "external.write",
+    "opaque",
+    "secret",
+    "irreversible",
+    "catastrophic",
+];
+
+pub fn effects(findings: &[Finding]) -> Vec<&str> {
+    findings.iter().flat_map(|it| &it.operation.effects).map(String::as_str).collect()
+}
+
+pub fn heaviest(findings: &[Finding]) -> &'static str {
+    let effects = effects(findings);
+    CLASSES.into_iter().rfind(|class| effects.contains(class)).unwrap_or("none")
+}
+
+/// Checks commands against a class, which must be the heaviest, or a name of the heaviest class.
+pub fn check_effects(cases: &[(&str, &str)]) {
+    let reference = toolgate_rules::reference();
+    let mut misses = Vec::new();
+    for (command, wanted) in cases {
+        let findings = findings(&json!({}), command).unwrap_or_default();
+        let (effects, class) = (effects(&findings), heaviest(&findings));
+        if !effects.contains(wanted) || !reference.contains(&format!("| `{wanted}` | {class} |")) {
+            misses.push(format!("{command}\n    wanted {wanted}, got {effects:?}"));
+        }
+    }
+    assert!(
+        misses.is_empty(),
+        "{} of {} differ:\n{}",
+        misses.len(),
+        cases.len(),
+        misses.join("\n")
+    );
+}
