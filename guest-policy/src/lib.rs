@@ -1,7 +1,8 @@
 //! The SDK for toolgate policies.
 //!
 //! A policy is plain Rust over [`Call`] and [`Operation`], so it is unit-tested natively. One
-//! macro, [`export_ruleset!`] or [`export_triage!`], makes it a WebAssembly component.
+//! macro, [`export_ruleset!`] or (with the feature `triage`) `export_triage!`,
+//! makes it a WebAssembly component.
 //!
 //! ```
 //! use toolgate_policy::{Answer, Context, Operation, Ruleset};

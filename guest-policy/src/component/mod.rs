@@ -1,6 +1,7 @@
 //! The bridge between the WIT contract and the SDK's plain types. Public for the export macros.
 
 pub mod ruleset;
+#[cfg(feature = "triage")]
 pub mod triage;
 
 use crate::{Access, Call, Operation, Verdict};
