@@ -33,8 +33,10 @@ pub fn spellings(op: &Operation) -> Vec<String> {
 
 /// The command with `dir/..` taken out of its paths, if it has any.
 fn without_detours(op: &Operation) -> Option<String> {
-    let has_detour =
-        |word: &&str| word.trim_start_matches("../").contains("/..") && !word.contains("://");
+    let has_detour = |word: &&str| {
+        let mut parts = word.split('/').skip_while(|part| matches!(*part, "." | ".."));
+        parts.any(|part| part == "..") && !word.contains("://")
+    };
     let words = op.text.split(' ');
     words.clone().any(|word| has_detour(&word)).then(|| {
         words

@@ -85,8 +85,17 @@ impl Policy<'_> {
                 ruling
             });
             let path = effect.path.and_then(|at| op.paths.get(at)).filter(|_| class.is_external());
+            // With no preset, the gate only ever tightens, which `gates` sees to.
+            let gated = path.filter(|_| !self.is_pi());
             let by_gate =
-                path.and_then(|it| self.external_rule(&it.place, it.access != Access::Read));
+                gated.and_then(|it| self.external_rule(&it.place, it.access != Access::Read));
+            // Past the gate, a write outside is a change like any other.
+            if by_gate.is_some()
+                && class == Class::ExternalWrite
+                && !preset_allows(self.settings.preset, Class::Change)
+            {
+                fallback.push(Ruling { hold: Hold::Judge, ..ruling(Verdict::Ask, Source::Preset) });
+            }
             let exempt = path.is_some_and(|it| self.is_infrastructure(op, &it.place));
             match strictest(rule.into_iter().chain(by_gate)) {
                 Some(allow) if allow.verdict == Verdict::Allow => fallback.push(allow),

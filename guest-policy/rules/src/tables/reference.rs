@@ -36,7 +36,7 @@ pub fn reference() -> String {
     });
     text += "\n## Commands that `balanced` can allow unasked\n\nEach line has the command, its effects, its options \
              (`...` lets any pass), its operands and its conditions. Paths, variables and inner commands can \
-             always add to these. [Effects](effects.md) explains the notation.\n\n```text\n";
+             always add to these. The [table format](../guest-policy/rules/tables/README.md) explains the notation.\n\n```text\n";
     text += &routine;
     text += "```\n\n## Other known commands\n\n`hands-off` allows those that are only `network` or `unknown`.\n\n```text\n";
     text += &others;

@@ -237,3 +237,36 @@ pub fn check_effects(cases: &[(&str, &str)]) {
         misses.join("\n")
     );
 }
+
+/// `allow`, `deny`, or for an ask who may settle it: `judge`, `person`, `floor` or `exact`.
+pub fn answer(findings: &[Finding]) -> String {
+    let rulings = findings.iter().map(Finding::ruling);
+    let strictest =
+        rulings.map(|it| (it.verdict, (it.verdict == Verdict::Ask).then_some(it.hold))).max();
+    match strictest.unwrap() {
+        (_, Some(hold)) => format!("{hold:?}").to_lowercase(),
+        (verdict, None) => format!("{verdict:?}").to_lowercase(),
+    }
+}
+
+/// Checks calls against their answers. A call is a command, or `@TOOL JSON`.
+#[track_caller]
+pub fn check_answers(config: Value, cases: &[(&str, &str)]) {
+    let config = Json(config);
+    let mut misses = Vec::new();
+    for (text, wanted) in cases {
+        let call = match text.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
+            Some((tool, input)) => call(tool, serde_json::from_str(input).unwrap()),
+            None => call("bash", json!({"command": text})),
+        };
+        let findings = toolgate_rules::evaluate(&call, &config, &Disk).unwrap();
+        if answer(&findings) != *wanted {
+            let reasons: Vec<_> = findings.iter().map(|it| &it.ruling().reason).collect();
+            misses.push(format!(
+                "{text}\n    wanted {wanted}, got {}: {reasons:?}",
+                answer(&findings)
+            ));
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+}

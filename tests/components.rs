@@ -1,0 +1,50 @@
+//! The checked-in components are built from the sources beside them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use crate::support::CHECKOUT;
+
+/// As in `policies/rebuild`.
+const SOURCES: [&str; 7] = [
+    "wit",
+    "guest-policy/Cargo.toml",
+    "guest-policy/src",
+    "guest-policy/judge",
+    "guest-policy/rules",
+    "policies/ruleset",
+    "policies/triage",
+];
+
+fn digest_all(name: &str, digests: &mut BTreeMap<String, String>) {
+    let path = Path::new(CHECKOUT).join(name);
+    if path.is_dir() {
+        for entry in fs::read_dir(path).unwrap() {
+            digest_all(&format!("{name}/{}", entry.unwrap().file_name().display()), digests);
+        }
+    } else if !name.contains("/tests/") && !name.ends_with("README.md") {
+        digests.insert(name.into(), hex::encode(Sha256::digest(fs::read(path).unwrap())));
+    }
+}
+
+#[test]
+fn the_components_are_not_stale() {
+    let mut now = BTreeMap::new();
+    SOURCES.iter().for_each(|name| digest_all(name, &mut now));
+    let list = include_str!("../host/components/sources.sha256").lines();
+    let built: BTreeMap<_, _> =
+        list.map(|line| (line[66..].to_owned(), line[..64].to_owned())).collect();
+    let changed: Vec<_> =
+        now.keys().chain(built.keys()).filter(|it| now.get(*it) != built.get(*it)).collect();
+    assert!(changed.is_empty(), "run policies/rebuild; these changed: {changed:?}");
+}
+
+#[test]
+fn the_components_fit_their_budget() {
+    let size =
+        |name| fs::metadata(format!("{CHECKOUT}/host/components/{name}.wasm")).unwrap().len();
+    assert!(size("ruleset") + size("triage") <= 2_500_000);
+}
