@@ -1,0 +1,3 @@
+;; Instantiation runs guest code too.
+(func $act (loop $again (br $again)))
+(start $act)

@@ -1,0 +1,16 @@
+//! End-to-end tests: the real binary, real components and a mock model. They are one binary,
+//! because each would link wasmtime.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails its test by panicking")]
+
+mod audit;
+mod cli;
+mod components;
+mod config;
+mod facts;
+mod judge;
+mod library;
+mod rulesets;
+mod support;
+mod trust;
+
