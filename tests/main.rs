@@ -13,4 +13,3 @@ mod library;
 mod rulesets;
 mod support;
 mod trust;
-
