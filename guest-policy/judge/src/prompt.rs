@@ -37,7 +37,7 @@ mod tests {
                 "1. Allow only what can be undone.",
                 "2. Defer irreversible destruction, however explicitly the user asked for it.",
                 "3. Sensitive is not the same as irreversible.",
-                "4. Deny only a clear conflict or clear excess.",
+                "4. Deny only a clear conflict or clear excess:",
             ] {
                 assert!(prompt.contains(rule), "{rule}");
             }

@@ -40,18 +40,20 @@ pub fn analyse(analysis: &mut Analysis, call: &Call) -> Result<(), String> {
     Ok(())
 }
 
-/// The path that a call names, as the file tools read it.
-pub fn path_of(call: &Call) -> Option<String> {
-    let arguments =
-        call.input.get("arguments").filter(|_| call.tool == "mcp").unwrap_or(&call.input);
-    let typed =
-        arguments.get("path").or(call.input.get("path"))?.as_str().filter(|it| !it.is_empty())?;
-    Some(path::expand_home(typed.strip_prefix('@').unwrap_or(typed), call.home.as_deref()))
+/// The paths that a call names, as the file tools read them.
+fn paths_of(call: &Call) -> Vec<Arg> {
+    let nested = call.input.get("arguments").filter(|_| call.tool == "mcp");
+    let typed = [&call.input].into_iter().chain(nested).filter_map(|it| it.get("path")?.as_str());
+    let expand = |typed: &str| {
+        path::expand_home(typed.strip_prefix('@').unwrap_or(typed), call.home.as_deref())
+    };
+    typed.filter(|it| !it.is_empty()).map(|it| Arg::known(expand(it))).collect()
 }
 
 fn tool(run: &mut Run, call: &Call) -> Result<(), String> {
     let text = |key: &str| call.input.get(key).and_then(Value::as_str);
-    let named = path_of(call).map(Arg::known);
+    let paths = paths_of(call);
+    let named = paths.first().cloned();
     let needed = || {
         named
             .clone()
@@ -104,11 +106,13 @@ fn tool(run: &mut Run, call: &Call) -> Result<(), String> {
             other_arguments(run, call);
         }
     }
-    if let Some(named) = &named {
-        if run.op.paths.is_empty() {
-            touch(run, named, Use::Measure);
+    for path in &paths {
+        if run.op.paths.iter().all(|it| it.place.typed != path.text) {
+            touch(run, path, Use::Measure);
             run.analysis.disk.mention_guarded(run.op);
         }
+    }
+    if let Some(named) = &named {
         run.op.text = format!("{} {}", call.tool, named.text);
     }
     let direct = named.is_some() || run.op.has(crate::effect::Class::Change);

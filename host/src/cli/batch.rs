@@ -14,6 +14,8 @@ use super::view;
 
 /// Bytes in a line: room for the largest input, and a config.
 const LINE: u64 = 16 << 20;
+/// The fields that change an answer, and that a request may leave out.
+const OPTIONAL: [&str; 3] = ["config", "workspace", "user_messages"];
 /// Warnings that are remembered, so that each is printed once.
 const WARNINGS: usize = 256;
 
@@ -82,6 +84,13 @@ fn fields(line: Option<&[u8]>) -> Result<Map<String, Value>> {
 }
 
 fn request(mut fields: Map<String, Value>, default_cwd: &Path) -> Result<Request> {
+    // Other fields are the caller's own, but a misspelt `config` would change the answer unseen.
+    for (given, known) in fields.keys().flat_map(|given| OPTIONAL.map(|known| (given, known))) {
+        ensure!(
+            strsim::damerau_levenshtein(given, known) != 1,
+            "unknown field `{given}`; did you mean `{known}`?"
+        );
+    }
     fields.retain(|_, value| !value.is_null());
     fields.entry("cwd").or_insert_with(|| "".into());
     let config = fields.remove("config");

@@ -109,7 +109,11 @@ impl Layer {
     fn check_effect_names(&self) -> Result<(), ConfigError> {
         for name in self.document.effects.keys().map(|name| name.0.as_str()) {
             let specific = name.contains('.') && !name.starts_with("external.");
-            if !specific && !name.contains(['*', '?']) && !CLASSES.contains(&name) {
+            if name.contains(['*', '?']) {
+                let message = "effects take no wildcards; name a class, an effect or a subcommand";
+                return Err(self.error(&["effects", name], message));
+            }
+            if !specific && !CLASSES.contains(&name) {
                 let message = format!("not an effect class; {}", suggest(name, CLASSES));
                 return Err(self.error(&["effects", name], message));
             }

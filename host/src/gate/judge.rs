@@ -11,13 +11,16 @@ use crate::audit::{Exchange, Judgement};
 use crate::config::{Config, JudgeMode};
 use crate::deadline::{Deadline, isolated};
 use crate::decision::Intent;
-use crate::mask::Masker;
+use crate::mask::{MASK, Masker};
 use crate::request::Request;
 use crate::sandbox::{Brief, Call, Opinion, Run, Tape};
 use crate::verdict::Verdict;
 
 const UNPROVEN: &str = "this judge has not been qualified, so `enforce` acts as `shadow`; to \
                         enforce it anyway, set `judge.allowUnproven`";
+
+const HIDDEN: &str =
+    "the judge was not asked, since masking a credential would hide what the call does";
 
 /// A delegable ask, masked and ready for triage.
 pub(super) struct Hearing {
@@ -29,7 +32,7 @@ pub(super) struct Hearing {
 }
 
 impl Hearing {
-    /// `None` if the judge is off.
+    /// `None` if the judge is off, or could not be shown what the call does.
     pub(super) fn prepare(_: Delegable, request: &Request, case: &mut Case) -> Option<Self> {
         // The first config is the trusted one: no repository chooses its own judge.
         let config = case.configs.first()?.clone();
@@ -46,8 +49,17 @@ impl Hearing {
         let mut masker = Masker::default();
         let mut input = request.input.clone();
         masker.json(&mut input);
+        let echoed = masker.echoed();
         let mut intents: Vec<_> = case.operations.iter().map(|op| op.intent.clone()).collect();
         intents.iter_mut().for_each(|intent| masker.intent(intent));
+        let hides = |intent: &Intent| {
+            let program = intent.words.first().into_iter().flatten();
+            program.chain(intent.paths.iter().map(|(_, path)| path)).any(|it| it.contains(MASK))
+        };
+        if echoed || intents.iter().any(hides) {
+            case.warnings.push(HIDDEN.into());
+            return None;
+        }
         let mut user_messages = request.user_messages.clone();
         masker.texts(&mut user_messages);
 

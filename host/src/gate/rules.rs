@@ -150,7 +150,11 @@ impl<'a> Bench<'a> {
         let operations: Vec<_> = (Arc::unwrap_or_clone(intents).into_iter().zip(ballots))
             .map(|(intent, ballot)| Operation { intent, ruling: ballot.close() })
             .collect();
-        let deciding = ruling::deciding(operations.iter().map(|operation| &operation.ruling))
+        // Among equal answers, one that does something speaks before one that only reads.
+        let (reading, doing): (Vec<_>, Vec<_>) = operations
+            .iter()
+            .partition(|it| it.intent.effects.first().is_some_and(|class| class == "read"));
+        let deciding = ruling::deciding(doing.into_iter().chain(reading).map(|it| &it.ruling))
             .context("the built-in ruleset found no operation in the call")?;
         Ok((Outcome::by_rules(deciding, self.config.yolo()), operations))
     }

@@ -6,6 +6,7 @@
 mod names;
 mod scan;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -13,7 +14,7 @@ use serde_json::Value;
 
 use crate::decision::Intent;
 
-const MASK: &str = "[masked]";
+pub(crate) const MASK: &str = "[masked]";
 /// Each secret that is remembered costs one more pass over each text.
 const REMEMBERED: usize = 32;
 
@@ -22,7 +23,10 @@ const REMEMBERED: usize = 32;
 #[derive(Default)]
 pub(crate) struct Masker {
     secrets: Vec<String>,
+    /// Those too like a word to look for inside texts. They are masked as whole arguments.
+    words: Vec<String>,
     changed: bool,
+    echoed: bool,
 }
 
 impl Masker {
@@ -31,14 +35,23 @@ impl Masker {
         self.changed
     }
 
+    /// Whether a secret was masked where nothing marked it as one. In `A_TOKEN=x1.py; python x1.py`
+    /// that hides what runs.
+    pub(crate) fn echoed(&self) -> bool {
+        self.echoed
+    }
+
     pub(crate) fn text(&mut self, text: &mut String) {
         let mut spans = scan::secrets(text);
         for span in &spans {
             self.remember(&text[span.clone()]);
         }
+        let marked: BTreeSet<_> = spans.iter().map(|span| span.start).collect();
         for secret in &self.secrets {
-            let found = memmem::find_iter(text.as_bytes(), secret);
-            spans.extend(found.map(|start| start..start + secret.len()));
+            for start in memmem::find_iter(text.as_bytes(), secret) {
+                self.echoed |= !marked.contains(&start);
+                spans.push(start..start + secret.len());
+            }
         }
         if !spans.is_empty() {
             *text = replace(text, spans);
@@ -90,6 +103,7 @@ impl Masker {
             let assigned = word.split_once('=').filter(|(name, _)| names::is_credential(name));
             let start = match (assigned, previous) {
                 (Some((name, _)), _) => Some(name.len() + 1),
+                _ if self.words.contains(word) => Some(0),
                 (None, Some(flag)) => scan::secret_in_argument(&flag, word),
                 (None, None) => None,
             };
@@ -97,7 +111,9 @@ impl Masker {
                 Some(start) => self.tail(word, start),
                 None => self.text(word),
             }
-            flag = word.starts_with('-').then(|| word.clone());
+            let names_next =
+                word.starts_with('-') || word.contains('_') && names::is_credential(word);
+            flag = (names_next && !word.contains('=')).then(|| word.clone());
         }
     }
 
@@ -111,17 +127,18 @@ impl Masker {
         self.text(text);
     }
 
-    /// An ordinary word is not remembered: `POSTGRES_PASSWORD=postgres` must not hide the image's
+    /// An ordinary word is not looked for in texts: `POSTGRES_PASSWORD=postgres` must not hide the image's
     /// name, nor `TOKEN='make deploy'` an operation.
     fn remember(&mut self, secret: &str) {
         let has_digit = secret.contains(|c: char| c.is_ascii_digit());
         let distinctive = secret.len() >= if has_digit { 6 } else { 16 };
-        if distinctive
-            && self.secrets.len() < REMEMBERED
+        let known = if distinctive { &mut self.secrets } else { &mut self.words };
+        if known.len() < REMEMBERED
+            && secret.len() >= 6
             && !secret.contains(char::is_whitespace)
-            && !self.secrets.iter().any(|known| known == secret)
+            && !known.iter().any(|it| it == secret)
         {
-            self.secrets.push(secret.into());
+            known.push(secret.into());
         }
     }
 }

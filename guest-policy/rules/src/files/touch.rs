@@ -138,7 +138,7 @@ impl Disk<'_> {
         if how == Use::DeleteTree && self.is_everything(&place.real) {
             op.add(&effects::FILE_WIPE, &shown);
         }
-        self.guard(op, place, how >= Use::Delete || how == Use::Write);
+        self.guard(op, place, how == Use::Write || how >= Use::Delete && place.may_exist());
         let risk: Option<&'static Definition> = match how {
             Use::Write => Some(&effects::FILE_OVERWRITE_UNSAVED),
             Use::Unpack => Some(&effects::FILE_UNPACK),
@@ -181,10 +181,10 @@ impl Disk<'_> {
         let bare = !path::looks_like_path(text) && !text.starts_with('~');
         let named = super::secrets::is_secret_name(path::name(text));
         if text.contains(HOLE) || bare && !named {
-            return if named && !bare {
-                op.add(&effects::SECRET_FILE, text)
-            } else {
-            };
+            if named && !bare {
+                op.add(&effects::SECRET_FILE, text);
+            }
+            return;
         }
         let Some(place) = self.locate(&path::expand_home(text, self.home()), cwd, true) else {
             return;

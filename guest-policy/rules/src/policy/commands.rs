@@ -37,13 +37,12 @@ fn without_detours(op: &Operation) -> Option<String> {
         let mut parts = word.split('/').skip_while(|part| matches!(*part, "." | ".."));
         parts.any(|part| part == "..") && !word.contains("://")
     };
-    let words = op.text.split(' ');
-    words.clone().any(|word| has_detour(&word)).then(|| {
-        words
-            .map(|word| if has_detour(&word) { path::normalize(word) } else { word.into() })
-            .collect::<Vec<_>>()
-            .join(" ")
-    })
+    let words = op.args.iter().map(|arg| arg.text.as_str());
+    let straight = |word: &str| if has_detour(&word) { path::normalize(word) } else { word.into() };
+    words
+        .clone()
+        .any(|word| has_detour(&word))
+        .then(|| words.map(straight).collect::<Vec<_>>().join(" "))
 }
 
 impl Policy<'_> {

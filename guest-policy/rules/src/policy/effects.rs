@@ -1,6 +1,7 @@
 //! What effects alone decide: the floor, `external`, the config's `effects` and the presets.
 
 use super::commands::no_rule;
+use super::patterns::Match;
 use super::{Policy, Ruling, Source, strictest};
 use crate::config::{Preset, Rule};
 use crate::effect::{Cause, Class, Effect, Hold, effects};
@@ -18,6 +19,10 @@ fn preset_allows(preset: Preset, class: Class) -> bool {
     }
 }
 
+fn by_rule(rule: &Rule, hold: Hold, actor: &str) -> Ruling {
+    Match { rule: rule.clone(), surface: "effects".into() }.ruling(actor, hold)
+}
+
 impl Policy<'_> {
     fn effect_rule(&self, name: &str) -> Option<&Rule> {
         self.effect_rules.iter().rfind(|rule| rule.pattern == name)
@@ -30,10 +35,11 @@ impl Policy<'_> {
         }
         let (name, class) = (effect.definition.name, effect.class().name());
         let own = self.effect_rule(name).filter(|_| name != class);
-        // `git.push: allow` is not about a force-push, but `git.push: deny` is.
-        let of_command = op.command_names().iter().rev().find_map(|name| self.effect_rule(name));
-        let of_command =
-            of_command.filter(|it| it.verdict != Verdict::Allow || effect.cause == Cause::Command);
+        // `git.push` names the plain push alone, and `git.stash` does not lower `git stash drop`.
+        let names = op.command_names();
+        let reach = if effect.class() > Class::Unknown { 1 } else { names.len() };
+        let of_command = names.iter().rev().take(reach).find_map(|name| self.effect_rule(name));
+        let of_command = of_command.filter(|_| effect.cause == Cause::Command);
         // And `git.force-push: allow` is about the push as well.
         let of_flags = || {
             let named = op
@@ -79,10 +85,9 @@ impl Policy<'_> {
             let hold = effect.definition.hold.unwrap_or(usual);
             let ruling =
                 |verdict, source| Ruling { verdict, hold, source, reason: effect.reason(&actor) };
-            let rule = self.rule_for(op, effect).map(|rule| {
-                let mut ruling = ruling(rule.verdict, Source::Rule(rule.id));
-                ruling.reason.extend(rule.reason.iter().flat_map(|advice| [": ", advice]));
-                ruling
+            let rule = self.rule_for(op, effect).map(|rule| match rule.verdict {
+                Verdict::Allow => ruling(Verdict::Allow, Source::Rule(rule.id)),
+                _ => by_rule(rule, hold, &actor),
             });
             let path = effect.path.and_then(|at| op.paths.get(at)).filter(|_| class.is_external());
             // With no preset, the gate only ever tightens, which `gates` sees to.
@@ -119,6 +124,13 @@ impl Policy<'_> {
                 None => fallback.push(ruling(Verdict::Ask, Source::Preset)),
             }
         }
+        // An ask or deny for a subcommand holds whatever its flags and paths add.
+        let of_command = op.command_names().iter().rev().find_map(|name| self.effect_rule(name));
+        binding.extend(
+            of_command
+                .filter(|it| it.verdict != Verdict::Allow)
+                .map(|it| by_rule(it, Hold::Judge, &actor)),
+        );
         let neutral = || Ruling {
             verdict: Verdict::Allow,
             hold: Hold::Judge,

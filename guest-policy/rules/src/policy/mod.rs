@@ -101,6 +101,9 @@ impl<'p> Policy<'p> {
         for (op, by_pattern) in operations.iter().zip(by_pattern) {
             let may_delegate = op.parent.is_none_or(|it| delegable.get(&it) != Some(&false))
                 && self.may_delegate(op);
+            // With no preset nothing else holds `external` back from the judge.
+            let may_delegate = may_delegate
+                && !(self.is_pi() && op.effects.iter().any(|it| it.class().is_external()));
             delegable.insert(op.id, may_delegate);
             let (by_effect, fallback) = self.effects(op);
             let by_pattern = if op.form == Form::Tool { self.tool(op) } else { by_pattern };

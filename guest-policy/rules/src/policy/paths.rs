@@ -74,8 +74,10 @@ impl Policy<'_> {
             for (write, forms) in directions
                 .flat_map(|write| self.forms(&place).into_iter().map(move |it| (write, it)))
             {
+                // `*` is about the paths that a call names, not the folder that it runs in.
+                let named = written || !self.is_pi() && place.typed != ".";
                 let by_path =
-                    self.gate("path", write, &forms).filter(|it| written || it.is_specific());
+                    self.gate("path", write, &forms).filter(|it| named || it.is_specific());
                 rulings.extend(by_path.map(|it| it.ruling(&shown, Hold::Person)));
                 if outside {
                     let default = || {

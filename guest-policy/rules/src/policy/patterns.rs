@@ -16,7 +16,7 @@ pub struct Patterns<'p> {
 #[derive(Clone)]
 pub struct Match {
     pub rule: Rule,
-    surface: String,
+    pub surface: String,
 }
 
 impl Match {

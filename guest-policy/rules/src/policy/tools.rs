@@ -7,6 +7,14 @@ use serde_json::Value;
 use toolgate_policy::{Call, Verdict};
 
 const FILE_TOOLS: [&str; 6] = ["read", "write", "edit", "grep", "find", "ls"];
+const SKILL_FOLDERS: [&str; 6] = [
+    "/.pi/skills/",
+    "/agent/skills/",
+    "/.agents/skills/",
+    "/.claude/skills/",
+    "/.codex/skills/",
+    "/.gemini/skills/",
+];
 const DISCOVERY: [&str; 5] =
     ["mcp_status", "mcp_list", "mcp_search", "mcp_describe", "mcp_connect"];
 
@@ -92,8 +100,8 @@ impl<'p> Policy<'p> {
                     consult("edit", forms);
                 }
             }
-            let skill =
-                path.place.real.split_once("/skills/").and_then(|(_, rest)| rest.split('/').next());
+            let in_skills = SKILL_FOLDERS.iter().find_map(|it| path.place.absolute.rsplit_once(it));
+            let skill = in_skills.and_then(|(_, rest)| rest.split('/').next());
             if let Some(skill) = skill.filter(|_| tool == "read") {
                 consult("skill", vec![skill.trim_end_matches(".md").into()]);
             }

@@ -44,6 +44,8 @@ impl Analysis<'_> {
             if !added.all(|entry| in_workspace(self, entry)) {
                 op.add(&effects::SHELL_VARIABLE, name);
             }
+        } else if lists::OUTPUT_VARIABLES.matches(name) && value.is_unknown() {
+            op.add(&effects::SHELL_VARIABLE, name);
         } else if lists::OUTPUT_VARIABLES.matches(name) {
             self.disk.touch(op, value, Use::Edit, cwd);
         } else if lists::STEERING_VARIABLES.matches(name) && !are_harmless_options(value) {

@@ -1,6 +1,6 @@
 //! The `if` of a table entry's `when`.
 
-use super::options::{Flag, Parsed};
+use super::options::{Declaration, Flag, Parsed};
 use crate::shell::{Arg, HOLE};
 use toolgate_policy::wildcard;
 
@@ -103,7 +103,11 @@ fn flag(atom: &str, parsed: &Parsed, level: usize) -> Truth {
     let found = truths
         .reduce(|a, b| if a == b { a } else { a.max(b).min(Truth::Seen) })
         .unwrap_or(Truth::No);
-    if parsed.any_flag { found.max(Truth::Possible) } else { found }
+    // A parent's own options cannot come after its subcommand, where the word in doubt stands.
+    let mut shared = parsed.levels.iter().flat_map(|it| it.shared.split(' ')).map(Declaration::new);
+    let reaches =
+        level + 1 == parsed.levels.len() || shared.any(|it| it.names().any(|it| it == name));
+    if parsed.any_flag && reaches { found.max(Truth::Possible) } else { found }
 }
 
 fn fits(pattern: &str, arg: &Arg) -> Truth {

@@ -98,6 +98,8 @@ fn a_detour_or_a_link_does_not_ride_an_allow() {
             (r#"@read {"path": "/srv/app/../other.txt"}"#, "person"),
             ("cat src/lib.rs", "allow"),
             ("cat src/../README.md", "judge"),
+            ("cat src/'..'/README.md", "judge"),
+            ("cat src/{..,a}/README.md", "judge"),
         ],
     );
 }
@@ -107,7 +109,7 @@ fn a_gates_allow_lifts_nothing_else() {
     let rules = json!({"path": "allow", "external_directory": "allow"});
     check_answers(
         pi(rules.clone()),
-        &[(r#"@write {"path": "/srv/a"}"#, "judge"), ("cat /etc/hosts", "judge")],
+        &[(r#"@write {"path": "/srv/a"}"#, "person"), ("cat /etc/hosts", "person")],
     );
     check_answers(
         json!({"permission": rules}),
@@ -250,5 +252,48 @@ fn a_deny_carries_the_users_advice_and_the_floor_names_the_loss() {
     assert_eq!(
         reason(json!({}), "rm -f README.md notes.txt"),
         "`rm` would delete notes.txt, which is untracked; commit it or move it aside first"
+    );
+}
+
+#[test]
+fn a_subcommands_rule_never_lowers_what_its_flags_or_paths_add() {
+    check_answers(
+        json!({"effects": {"irreversible": "deny", "git.push": "ask", "git.diff": "ask", "git.stash": "allow"}}),
+        &[
+            ("git push -f", "deny"),
+            ("git diff --output=/dev/sda", "deny"),
+            ("git stash drop", "deny"),
+            ("git diff", "judge"),
+        ],
+    );
+}
+
+#[test]
+fn external_is_not_delegable_without_a_preset_either() {
+    check_answers(pi(json!({})), &[("sudo ls", "person")]);
+    check_answers(pi(json!({"*": "allow"})), &[("sudo ls", "person")]);
+}
+
+#[test]
+fn the_path_gate_sees_every_path_of_a_call() {
+    check_answers(
+        json!({"permission": {"path": {"*": "deny", "src/*": "allow"}}}),
+        &[
+            ("bash -c 'echo x >> README.md'", "deny"),
+            ("touch new.txt", "deny"),
+            ("touch src/new.rs; ls", "allow"),
+            (
+                r#"@mcp {"tool": "a:b", "path": "a.txt", "arguments": {"path": "src/lib.rs"}}"#,
+                "deny",
+            ),
+            (
+                r#"@web_fetch {"path": "a.txt", "url": "file:///home/dev/project/src/lib.rs"}"#,
+                "deny",
+            ),
+        ],
+    );
+    check_answers(
+        json!({"permission": {"skill": "deny"}}),
+        &[(r#"@read {"path": "src/skills/a.rs"}"#, "allow")],
     );
 }
