@@ -10,6 +10,8 @@ mod config;
 mod facts;
 mod judge;
 mod library;
+mod parity;
 mod rulesets;
 mod support;
 mod trust;
+mod truth;

@@ -31,6 +31,8 @@ struct Spec {
     prints: Option<String>,
     handler: Option<String>,
     when: Vec<When>,
+    #[serde(skip)]
+    family: String,
 }
 
 #[derive(Deserialize)]
@@ -87,13 +89,15 @@ fn main() -> Result<()> {
 
 impl Tables {
     fn read(&mut self, file: &Path) -> Result<()> {
+        let stem = file.file_stem().and_then(|it| it.to_str()).unwrap_or_default();
+        let family = stem.split('-').next().unwrap_or(stem);
         for (key, value) in fs::read_to_string(file)?.parse::<toml::Table>()? {
-            self.add(&key, value).map_err(|error| format!("[{key}]: {error}"))?;
+            self.add(&key, value, family).map_err(|error| format!("[{key}]: {error}"))?;
         }
         Ok(())
     }
 
-    fn add(&mut self, key: &str, value: toml::Value) -> Result<()> {
+    fn add(&mut self, key: &str, value: toml::Value, family: &str) -> Result<()> {
         match key {
             "effects" => {
                 for (name, effect) in value.try_into::<BTreeMap<String, Effect>>()? {
@@ -112,7 +116,7 @@ impl Tables {
             _ => {
                 let levels: Vec<_> = key.split_whitespace().collect();
                 self.root.insert(&levels, self.specs.len())?;
-                self.specs.push((key.into(), value.try_into()?));
+                self.specs.push((key.into(), Spec { family: family.into(), ..value.try_into()? }));
             }
         }
         Ok(())
@@ -164,11 +168,12 @@ impl Tables {
             writeln!(
                 code,
                 "static S{index}: Spec = Spec {{ is: {}, options: {:?}, shared: {:?}, operands: {:?}, \
-                 style: {:?}, stdin: {:?}, prints: {}, handler: {}, when: &[{when}] }};",
+                 family: {:?}, style: {:?}, stdin: {:?}, prints: {}, handler: {}, when: &[{when}] }};",
                 effects(&spec.is)?,
                 tidy(&spec.options),
                 tidy(&spec.shared),
                 spec.operands,
+                spec.family,
                 spec.style,
                 spec.stdin,
                 variant("Prints", &spec.prints),

@@ -3,6 +3,7 @@
 
 pub mod guests;
 pub mod mock;
+pub mod workload;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{Seek, Write};

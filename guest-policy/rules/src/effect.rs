@@ -117,8 +117,8 @@ impl Effect {
 
     /// One plain sentence about `actor`, the command or tool.
     pub fn reason(&self, actor: &str) -> String {
-        let mut text =
-            format!("`{actor}` {}", self.definition.why.replace("{}", &brief(&self.subject)));
+        let subject = if self.subject.is_empty() { "a setting" } else { &self.subject };
+        let mut text = format!("`{actor}` {}", self.definition.why.replace("{}", &brief(subject)));
         if let Some(script) = &self.seen_in {
             text += &format!(" (seen in {})", brief(script));
         }

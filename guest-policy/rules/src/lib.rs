@@ -24,6 +24,9 @@ pub use policy::{Finding, Ruling, Source};
 pub use tables::reference::{effect_names, reference};
 use toolgate_policy::{Call, Facts};
 
+/// The examples beside the tables: a command, and its heaviest class or a name of that class.
+pub const EXAMPLES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
+
 /// Splits a call into operations, and answers for each. An error means that a limit was passed or
 /// a setting is unreadable, and denies the call.
 pub fn evaluate(

@@ -65,10 +65,7 @@ impl Disk<'_> {
                         let real = self
                             .locate(if folder.is_empty() { "." } else { &folder }, cwd, true)?
                             .real;
-                        let mut names = self.facts().children(&real)?;
-                        names.extend(self.overlay.children(&real));
-                        names.sort();
-                        names.dedup();
+                        let mut names = self.names_in(&real)?;
                         let hidden = self.dotglob || spelt.starts_with('.');
                         names.retain(|name| {
                             (hidden || !name.starts_with('.')) && glob.matches(name)

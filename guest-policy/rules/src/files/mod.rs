@@ -92,6 +92,8 @@ pub struct Disk<'a> {
     pub dotglob: bool,
     /// The call has brought uncommitted content into files that the facts still show as clean.
     pub unsettled: bool,
+    /// A build has run, so build folders hold files that the facts do not show.
+    pub built: bool,
 }
 
 impl<'a> Disk<'a> {
@@ -109,6 +111,7 @@ impl<'a> Disk<'a> {
             remote: false,
             dotglob: false,
             unsettled: false,
+            built: false,
         }
     }
 
@@ -223,6 +226,7 @@ impl<'a> Disk<'a> {
         ) {
             (Some(rest), _) => rest.into(),
             (None, Some(rest)) => format!("~/{rest}"),
+            (None, None) if self.home() == Some(real) => "the home folder".into(),
             (None, None) => real.into(),
         }
     }
@@ -236,7 +240,10 @@ impl<'a> Disk<'a> {
     /// Whether it is a folder, or will be when the operation runs.
     pub fn will_be_folder(&self, place: &Place) -> bool {
         place.is_folder()
-            || matches!(self.overlay.get(&place.real), Some(Made::Folder | Made::Temporary))
+            || matches!(
+                self.overlay.get(&place.real),
+                Some(Made::Folder | Made::Temporary | Made::Filled)
+            )
     }
 }
 

@@ -13,6 +13,10 @@ pub enum Made {
     Temporary,
     /// A file with its text, if that is known.
     File(Option<String>),
+    /// A file that was created or edited in a way that the call does not show.
+    Touched,
+    /// A folder that got files of unknown names.
+    Filled,
     Link(String),
     /// The only copy of something was moved here.
     Moved(Loss),
@@ -32,7 +36,13 @@ impl Overlay {
 
     pub fn put(&mut self, real: &str, made: Made) {
         self.links |= matches!(made, Made::Link(_));
-        if !matches!(self.made.get(real), Some(Made::Moved(_) | Made::Link(_))) {
+        let kept = match self.made.get(real) {
+            Some(Made::Moved(_) | Made::Link(_)) => true,
+            Some(Made::Filled) => !matches!(made, Made::Moved(_) | Made::Link(_)),
+            Some(_) => made == Made::Touched,
+            None => false,
+        };
+        if !kept {
             self.made.insert(real.into(), made);
         }
     }
@@ -43,6 +53,10 @@ impl Overlay {
 
     pub fn is_removed(&self, real: &str) -> bool {
         ancestors(real).any(|path| self.removed.contains(path))
+    }
+
+    pub fn is_filled(&self, real: &str) -> bool {
+        ancestors(real).any(|path| self.made.get(path) == Some(&Made::Filled))
     }
 
     pub fn has_links(&self) -> bool {
@@ -116,6 +130,29 @@ impl Disk<'_> {
 
     pub fn made_temporary(&mut self, real: &str) {
         self.overlay.put(real, Made::Temporary);
+    }
+
+    /// The names in a folder when the operation runs, if they can be known.
+    pub fn names_in(&self, real: &str) -> Option<Vec<String>> {
+        if self.overlay.is_filled(real) || self.built && self.is_regenerable(real, true, true) {
+            return None;
+        }
+        let mut names = self.facts().children(real)?;
+        names.extend(self.overlay.children(real));
+        names.sort();
+        names.dedup();
+        Some(names)
+    }
+
+    /// Notes a tree that was copied, cloned or unpacked to a place.
+    pub fn made_tree(&mut self, target: &Arg, cwd: Option<&str>) {
+        if let Some(place) = target
+            .literal()
+            .and_then(|typed| self.locate(typed, cwd, true))
+            .filter(|_| !self.remote)
+        {
+            self.overlay.put(&place.real, Made::Filled);
+        }
     }
 
     /// Whether the call itself wrote the file.

@@ -6,13 +6,17 @@ use crate::tables::lists;
 
 /// Whether a search for this pattern is likely to print a line that holds a credential.
 pub fn is_credential_word(pattern: &str) -> bool {
+    let shouted = pattern
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(|word| matches!(word, "KEY" | "AWS" | "AUTH"));
     let pattern = pattern.to_ascii_lowercase();
     // With no run of three letters, such as `.` or `=`, it matches nearly any line.
     let specific = pattern.split(|c: char| !c.is_alphanumeric()).any(|word| word.len() >= 3);
     let catch_all = !specific
         && pattern.chars().all(|c| ".*^$=+? \\sw[]a-z|()".contains(c))
         && !pattern.contains("\\.");
-    catch_all || lists::CREDENTIAL_WORDS.0.iter().any(|word| pattern.contains(word))
+    let mut terms = pattern.split(|c: char| !c.is_alphanumeric() && !"_-.:/".contains(c));
+    catch_all || shouted || terms.any(|term| lists::CREDENTIAL_WORDS.matches(term))
 }
 
 /// Whether a file's name alone says that it holds a credential.

@@ -43,7 +43,11 @@ impl Use {
 impl Disk<'_> {
     pub fn touch(&mut self, op: &mut Operation, arg: &Arg, how: Use, cwd: Option<&str>) {
         if arg.sweeps && how == Use::DeleteTree {
-            op.add(&effects::FILE_WIPE, format!("everything in {}", path::parent(&arg.text)));
+            let folder = self.locate(path::parent(&arg.text), cwd, true);
+            op.add(
+                &effects::FILE_WIPE,
+                folder.map_or_else(|| "/".into(), |it| self.show(&it.real)),
+            );
         }
         let follow = how.access() != Access::Delete;
         let place = match &arg.doubt {
@@ -152,6 +156,10 @@ impl Disk<'_> {
         }
         match how {
             _ if self.remote => {}
+            Use::Unpack => self.overlay.put(&place.real, Made::Filled),
+            Use::Edit | Use::Write if !place.is_folder() && op.name != "chmod" => {
+                self.overlay.put(&place.real, Made::Touched)
+            }
             Use::Folder => self.overlay.put(&place.real, Made::Folder),
             Use::Delete | Use::DeleteTree => self.overlay.remove(&place.real),
             _ => {}

@@ -85,7 +85,7 @@ pub fn config(run: &mut Run, parsed: &Parsed) {
     run.op.add(if outside { &effects::EXTERNAL_WRITE } else { &effects::CHANGE }, "");
     let key = parsed.operands.get(usize::from(modern)).and_then(Arg::literal).unwrap_or_default();
     if !lists::GIT_HARMLESS_SETTINGS.matches(&key.to_lowercase()) {
-        run.op.add(&effects::GUARD_GIT, "git's config");
+        run.op.add(&effects::GUARD_GIT, "a setting");
     }
 }
 

@@ -16,6 +16,8 @@ pub fn handle(handler: Handler, run: &mut Run, parsed: &Parsed) {
         Handler::Copy | Handler::Link | Handler::Move | Handler::Sync => {
             transfer::transfer(run, parsed, handler)
         }
+        Handler::Compress => transfer::compress(run, parsed),
+        Handler::Download => transfer::download(run, parsed),
         Handler::Dd => dd(run, args),
         Handler::Declare => builtins::declare(run, parsed),
         Handler::Echo => builtins::echo(run, args),

@@ -5,6 +5,7 @@ use crate::effect::{Class, effects};
 use crate::files::{REMOTE_FOLDER, Use};
 use crate::intent::Form;
 use crate::shell::{Analysis, Arg, Doubt, HOLE, Outcome, State, Stream};
+use crate::tables::lists;
 use crate::tables::options::Parsed;
 use crate::tables::roles::{Rest, Role};
 use crate::{path, tables};
@@ -88,10 +89,17 @@ impl<'a> Run<'_, 'a> {
             .find(|(_, c)| matches!(c, '@' | '='))
             .map(|(at, _)| at);
         let (name, version) = package.text.split_at(end.unwrap_or(package.text.len()));
+        let name = if lists::SCOPED_PACKAGES.contains(name) { path::name(name) } else { name };
         self.command([&[package.part(name)], args].concat(), self.stdin.clone());
-        let is_tool = tables::program(name)
-            .is_some_and(|node| node.spec.is.iter().any(|it| it.class == Class::Runner));
-        if !(is_tool || self.analysis.ended_with(Class::Runner)) || version.contains([':', '/']) {
+        // The same name in another registry is a stranger's package.
+        let spec = tables::program(name).map(|node| node.spec);
+        let spec =
+            spec.filter(|it| it.family == self.family || lists::PORTABLE_TOOLS.contains(name));
+        let is_tool = |it: &tables::Spec| {
+            it.is.iter().any(|it| it.class == Class::Runner)
+                || self.analysis.ended_with(Class::Runner)
+        };
+        if !spec.is_some_and(is_tool) || version.contains([':', '/']) {
             self.op.add(&effects::PACKAGE_RUN, &package.text);
         }
     }
@@ -101,6 +109,7 @@ impl<'a> Run<'_, 'a> {
 pub fn shell(run: &mut Run, parsed: &Parsed) {
     let operands = parsed.operands.strip_prefix(&[Arg::known("-")]).unwrap_or(&parsed.operands);
     run.fed = true;
+    run.analysis.tracing |= parsed.has("-x");
     match operands.split_first() {
         Some((file, _)) if parsed.surely_has("-n") && !parsed.has("-c") && !parsed.has("-i") => {
             run.touch(file, Use::Measure)

@@ -41,8 +41,12 @@ pub struct Run<'r, 'a> {
     remote: bool,
     /// An argument gave it its code, so it does not take that from standard input.
     fed: bool,
+    /// The family of its table.
+    family: &'static str,
     patterns: Vec<Arg>,
     includes: Vec<String>,
+    /// The widest scope that it searched.
+    searched: Option<Scope>,
 }
 
 /// Analyses the command in `op.args`.
@@ -73,6 +77,8 @@ impl<'r, 'a> Run<'r, 'a> {
             dry: false,
             remote: false,
             fed: false,
+            searched: None,
+            family: "",
             patterns,
             includes,
         }
@@ -169,6 +175,7 @@ impl<'r, 'a> Run<'r, 'a> {
             parsed.subcommands.iter().fold(name.into(), |name: String, sub| name + " " + sub);
         let rest = args[parsed.after_subcommands..].iter().map(|arg| arg.text.as_str());
         self.op.canonical = Some(rest.fold(self.op.name.clone(), |text, arg| text + " " + arg));
+        self.family = node.map_or("", |it| it.spec.family);
         self.remote = parsed.leaf().has_style("remote");
         if parsed.any_subcommand {
             self.op.add(&effects::SHELL_UNKNOWN_ARGUMENT, "");
@@ -204,6 +211,7 @@ impl<'r, 'a> Run<'r, 'a> {
             self.guess(&parsed.operands);
         }
         self.apply_folder();
+        self.analysis.disk.built |= self.op.has(Class::Runner);
     }
 
     /// Adds the effects that the table gives, and returns the operands' roles and the output.
@@ -230,7 +238,9 @@ impl<'r, 'a> Run<'r, 'a> {
             if truth == Truth::No {
                 continue;
             }
-            if truth == Truth::Possible && when.is.iter().any(|it| it.class.is_floor()) {
+            if truth == Truth::Conceivable {
+                found.extend(when.is.first().map(|_| (&effects::OPTION_UNRESOLVED, Cause::Detail)));
+            } else if truth == Truth::Possible && when.is.iter().any(|it| it.class.is_floor()) {
                 found.push((&effects::SHELL_UNKNOWN_ARGUMENT, Cause::Detail));
             } else {
                 found.extend(when.is.iter().map(|it| (*it, Cause::Flags)));
@@ -270,11 +280,22 @@ impl<'r, 'a> Run<'r, 'a> {
             Prints::Token => return Stream::Text(Arg::doubtful(Doubt::Token)),
             Prints::Same if paths.is_empty() => return self.stdin.filtered(),
             Prints::Same | Prints::Unknown => return Stream::Unknown,
-            Prints::Listing => Scope::All,
+            Prints::Listing => self.searched.unwrap_or_default(),
             Prints::Tracked => Scope::Tracked,
         };
-        // The names are resolved against this folder, whatever was listed.
+        // A search prints whole paths. Other names are resolved against this folder.
         let cwd = self.state.cwd.as_deref();
+        if self.searched.is_some() && !paths.is_empty() {
+            let roots = paths.iter().map(|it| it.place.real.clone()).collect();
+            let names = self.includes.clone();
+            return Stream::paths(Selection {
+                scope,
+                names,
+                narrowed: true,
+                skips_git: true,
+                ..Selection::below(roots, cwd)
+            });
+        }
         let outside =
             paths.iter().filter(|it| cwd.is_none_or(|cwd| !path::within(&it.place.real, cwd)));
         let roots = outside.map(|it| it.place.real.clone()).chain([".".into()]).collect();

@@ -2,10 +2,11 @@
 
 use super::{Run, code, git, patch, sql};
 use crate::effect::{Class, effects};
-use crate::files::{Scope, Selection, Use, is_credential_word};
+use crate::files::{Scope, Selection, Use, Zone, is_credential_word};
 use crate::shell::{Arg, Doubt, HOLE, Stream, variables};
 use crate::tables::options::Parsed;
 use crate::tables::roles::{self, Role};
+use std::collections::VecDeque;
 use toolgate_policy::{Access, Kind};
 
 impl Run<'_, '_> {
@@ -44,7 +45,9 @@ impl Run<'_, '_> {
             Role::Mention => self.analysis.disk.mention(self.op, arg, self.state.cwd.as_deref()),
             Role::File(how) => {
                 self.touch(arg, how);
-                if how == Use::Write && self.op.has(Class::Network) {
+                if self.op.name == "git clone" {
+                    self.analysis.disk.made_tree(arg, self.state.cwd.as_deref());
+                } else if how == Use::Write && self.op.has(Class::Network) {
                     self.analysis.disk.filled(
                         arg,
                         &Stream::Unknown,
@@ -54,6 +57,17 @@ impl Run<'_, '_> {
                 }
             }
             Role::Search(scope) => self.search(arg, scope),
+            Role::SearchLinks => {
+                self.search(arg, Scope::All);
+                self.follow_links(arg);
+            }
+            Role::Report => {
+                if let Some((_, file)) =
+                    arg.text.split_once(':').filter(|it| !it.0.starts_with("term"))
+                {
+                    self.touch(&arg.part(file), Use::Write);
+                }
+            }
             Role::Revision => git::revision(self, arg),
             Role::Data => {
                 // `@file`, `name=@file;type=…`, `name@file` and `name=<file`.
@@ -74,6 +88,7 @@ impl Run<'_, '_> {
                     self.touch(&arg.part(file.strip_prefix("//").unwrap_or(file)), Use::Read);
                 }
             }
+            Role::Mount => self.mount(arg),
             Role::Remote => git::remote(self, arg),
             Role::Variable if arg.doubt.is_some() => self.op.add(&effects::SECRET_ENVIRONMENT, ""),
             Role::Variable if variables::is_credential(&arg.text) => {
@@ -135,6 +150,9 @@ impl Run<'_, '_> {
                 self.op.add(&effects::SCRIPT_RUN, &file.text);
                 return self.shell_file(file, &[]);
             }
+            Stream::File(file) if role == Role::Patch && self.holds_unknown(file) => {
+                return self.op.add(&effects::FILE_UNKNOWN_PATCH, "");
+            }
             Stream::File(file) => {
                 let texts = self.texts(file, role != Role::Code);
                 if role != Role::Patch {
@@ -154,6 +172,22 @@ impl Run<'_, '_> {
         }
     }
 
+    /// `SOURCE:TARGET[:ro]` or `type=bind,source=…`. A source that is only a name is a volume.
+    fn mount(&mut self, arg: &Arg) {
+        let mut fields = arg.text.split([',', ':']);
+        let keyed =
+            fields.clone().find_map(|it| it.strip_prefix("source=").or(it.strip_prefix("src=")));
+        let source =
+            keyed.or(fields.clone().next().filter(|_| arg.text.contains(':'))).unwrap_or_default();
+        if source.starts_with(['/', '.', '~', HOLE]) {
+            let source = arg.part(&crate::path::expand_home(source, self.analysis.disk.home()));
+            self.touch(&source, Use::Measure);
+            if !fields.any(|it| matches!(it, "ro" | "readonly" | "readonly=true")) {
+                self.touch(&source, Use::Edit);
+            }
+        }
+    }
+
     /// A file name filter. One level of `{a,b}` is spelt out; an exclusion narrows nothing.
     fn include(&mut self, glob: &str) {
         let name = crate::path::name(glob).replace(HOLE, "*");
@@ -168,6 +202,28 @@ impl Run<'_, '_> {
         }
     }
 
+    /// Reads the targets of the links that lie in a folder, or one level below it.
+    fn follow_links(&mut self, folder: &Arg) {
+        const MAX_ENTRIES: usize = 500;
+        let disk = &mut self.analysis.disk;
+        let root =
+            folder.literal().and_then(|text| disk.locate(text, self.state.cwd.as_deref(), true));
+        let mut pending: VecDeque<_> = root.map(|root| (root, 0)).into_iter().collect();
+        for _ in 0..MAX_ENTRIES {
+            let Some((place, depth)) = pending.pop_front() else { return };
+            if place.kind == Some(Kind::Link) {
+                disk.touch(self.op, &Arg::known(place.real), Use::Measure, None);
+            } else if place.is_folder() && depth < 2 && place.zone == Zone::Workspace {
+                let names = disk.facts().children(&place.real).unwrap_or_default();
+                let entries = names
+                    .iter()
+                    .take(MAX_ENTRIES - pending.len())
+                    .filter_map(|it| disk.locate(it, Some(&place.real), false));
+                pending.extend(entries.map(|it| (it, depth + 1)).collect::<Vec<_>>());
+            }
+        }
+    }
+
     /// A recursive search shows a credential if it looks for one where one lies.
     fn search(&mut self, arg: &Arg, scope: Scope) {
         let place = arg
@@ -178,6 +234,7 @@ impl Run<'_, '_> {
         // A filter such as `rg -g` also lets hidden and ignored files in.
         let scope =
             if scope == Scope::Visible && !self.includes.is_empty() { Scope::All } else { scope };
+        self.searched = Some(scope);
         let selection = match (&arg.doubt, &place) {
             (Some(Doubt::Paths(selection)), _) => (**selection).clone(),
             (_, Some(place)) if place.kind != Some(Kind::File) && !arg.is("-") => Selection {

@@ -19,6 +19,14 @@ impl Run<'_, '_> {
         folder.is_some_and(|place| place.zone == Zone::Workspace && !disk.is_written(&place))
     }
 
+    /// Whether this call filled the file with something that it does not show.
+    pub(super) fn holds_unknown(&self, file: &Arg) -> bool {
+        let disk = &self.analysis.disk;
+        let place =
+            file.literal().and_then(|text| disk.locate(text, self.state.cwd.as_deref(), true));
+        place.is_some_and(|place| disk.texts(&place, false).is_none())
+    }
+
     /// What a file that is about to be run may hold: the text that this call wrote to it, and with
     /// `from_disk` the text that it has now.
     pub(super) fn texts(&mut self, file: &Arg, from_disk: bool) -> Vec<String> {

@@ -9,7 +9,11 @@ pub fn scan(run: &mut Run, text: &str) {
     // Dialects differ on whether a backslash escapes a quote, so both readings count.
     for statement in [false, true].into_iter().flat_map(|backslash| statements(text, backslash)) {
         let first = statement.first().map_or("", String::as_str);
-        if let Some(word) = statement.iter().find(|word| lists::SQL_ESCAPES.matches(word)) {
+        // `\g file`, a pipe or backticks after a shell's own command, and MySQL's unmarked ones.
+        let redirects = first == "\\g" && statement.len() > 1
+            || matches!(first, "system" | "source" | "tee" | "pager");
+        let escape = statement.iter().find(|word| lists::SQL_ESCAPES.matches(word) || *word == "`");
+        if let Some(word) = escape.or(statement.first().filter(|_| redirects)) {
             run.op.add(&effects::CODE_SPAWN, word);
         } else if statement.iter().any(|word| lists::SQL_DESTROYS.contains(word))
             && !is_definition(&statement)
@@ -90,6 +94,10 @@ fn statements(text: &str, backslash_escapes: bool) -> Vec<Vec<String>> {
                 }
                 words.push(rest[..end].to_lowercase());
                 end
+            }
+            '|' | '`' if meta => {
+                words.push("`".into());
+                1
             }
             '=' | '*' => {
                 words.push(c.into());

@@ -34,6 +34,9 @@ fn is_routine(name: &str) -> bool {
 impl Run<'_, '_> {
     pub(super) fn task(&mut self, name: &Arg) {
         match name.literal() {
+            Some(text) if text.split_once('=').is_some_and(|it| crate::syntax::is_name(it.0)) => {
+                self.assign(name)
+            }
             Some(name) if is_routine(name) => {
                 self.op
                     .effects
@@ -44,6 +47,12 @@ impl Run<'_, '_> {
             }
             Some(name) if lists::DROPPING_TASKS.matches(&name.to_lowercase()) => {
                 self.op.add(&effects::DATABASE_DROP, name)
+            }
+            Some(name) if lists::INSTALLING_TASKS.matches(&name.to_lowercase()) => {
+                self.op.add(&effects::PACKAGE_GLOBAL, name)
+            }
+            Some("env") if self.op.name.starts_with("npm") => {
+                self.op.add(&effects::SECRET_ENVIRONMENT, "")
             }
             Some(name) => self.op.add(&effects::TASK_RUN, name),
             None => self.op.add(&effects::SHELL_UNKNOWN_PROGRAM, ""),
@@ -58,10 +67,20 @@ impl Run<'_, '_> {
         if !is_script && is_program && !self.op.name.starts_with("npm") {
             return self.package(name, args);
         }
+        // npm takes its own options from anywhere before `--`.
+        let own = args.iter().take_while(|it| self.op.name.starts_with("npm") && !it.is("--"));
+        if let Some(option) = own.into_iter().find(|it| lists::NPM_STEERING.matches(&it.text)) {
+            self.op.add(&effects::SHELL_HIJACK, &option.text);
+        }
         self.task(name);
         self.package_script(&name.text, args);
+        let writes = args.iter().any(|it| lists::WRITING_OPTIONS.matches(&it.text));
         for arg in args {
             self.apply(tables::roles::Role::Mention, arg);
+            let path = arg.part(arg.text.rsplit('=').next().unwrap_or_default());
+            if writes && path.doubt.is_none() && path::looks_like_path(&path.text) {
+                self.touch(&path, crate::files::Use::Edit);
+            }
         }
     }
 
@@ -103,6 +122,12 @@ impl Run<'_, '_> {
                     self.op.add(&effects::SHELL_PIPED_CODE, "");
                     return None;
                 };
+                if disk.is_written(&place) {
+                    self.op.add(
+                        &effects::SCRIPT_RUN,
+                        format!("a task of {name}, which this call changes"),
+                    );
+                }
                 if let Some(text) = texts.into_iter().next() {
                     return Some((path::parent(&place.absolute).into(), text));
                 }

@@ -96,6 +96,11 @@ pub fn transfer(run: &mut Run, parsed: &Parsed, kind: Handler) {
                     },
                 ),
             }
+            if kind != Handler::Link
+                && locate(run, source, true).is_some_and(|it| run.analysis.disk.will_be_folder(&it))
+            {
+                run.analysis.disk.made_tree(target, run.state.cwd.as_deref());
+            }
             if remote {
                 run.analysis.disk.filled(
                     target,
@@ -119,7 +124,7 @@ fn sent(run: &mut Run, parsed: &Parsed, source: &Arg) {
 }
 
 fn children(run: &Run, folder: &Arg) -> Option<Vec<Arg>> {
-    let names = run.analysis.disk.facts().children(&locate(run, folder, true)?.real)?;
+    let names = run.analysis.disk.names_in(&locate(run, folder, true)?.real)?;
     (!names.is_empty() && names.len() <= 256).then(|| names.into_iter().map(Arg::known).collect())
 }
 
@@ -199,6 +204,48 @@ pub fn tar(run: &mut Run, parsed: &Parsed) {
         }
     } else if parsed.has("-x") && !parsed.surely_has("-O") {
         let folder = if parsed.has("-P") { Arg::unknown() } else { Arg::known(".") };
+        parsed.operands.iter().for_each(|member| run.touch(member, Use::Write));
         run.touch(&folder, Use::Unpack);
+    }
+}
+
+/// `gzip` and its kin move each file to a name with, or without, their suffix.
+pub fn compress(run: &mut Run, parsed: &Parsed) {
+    let name = run.op.name.clone();
+    let suffixes = [
+        ("gz", ".gz"),
+        ("bz", ".bz2"),
+        ("bun", ".bz2"),
+        ("xz", ".xz"),
+        ("lzma", ".lzma"),
+        ("lz", ".lz"),
+    ];
+    let usual = suffixes.into_iter().find(|it| name.contains(it.0)).map_or(".gz", |it| it.1);
+    let suffix = parsed.values("-S").last().map_or(usual, |it| &it.text);
+    for file in parsed.operands.iter().filter(|it| !run.dry && !it.is("-")).collect::<Vec<_>>() {
+        let target = match file.text.rsplit_once('.') {
+            _ if file.doubt.is_some() => Arg::unknown(),
+            Some((stem, _)) if parsed.has("-d") || name.contains("un") => Arg::known(stem),
+            _ => Arg::known(format!("{}{suffix}", file.text)),
+        };
+        one(run, file, &target, parsed.has("-f"));
+    }
+}
+
+/// `curl -O` and `wget` name a file after its address. `wget` does not replace one.
+pub fn download(run: &mut Run, parsed: &Parsed) {
+    let is_curl = run.op.name.starts_with("curl");
+    if parsed.has("-O") != is_curl || parsed.has("--spider") || parsed.has("-P") && !is_curl {
+        return;
+    }
+    for url in &parsed.operands {
+        let file = url.part(path::name(url.text.split(['?', '#']).next().unwrap_or_default()));
+        run.touch(&file, if is_curl || parsed.has("-N") { Use::Write } else { Use::Edit });
+        run.analysis.disk.filled(
+            &file,
+            &crate::shell::Stream::Unknown,
+            true,
+            run.state.cwd.as_deref(),
+        );
     }
 }

@@ -87,6 +87,8 @@ pub fn unset(run: &mut Run, parsed: &Parsed) {
 
 /// `set`, `shift`, `shopt` and `let`.
 pub fn set(run: &mut Run, args: &[Arg]) {
+    run.analysis.tracing |=
+        args.iter().any(|it| it.is("xtrace") || it.text.starts_with('-') && it.text.contains('x'));
     match (run.op.name.as_str(), args) {
         ("set", []) => run.op.add(&effects::SECRET_ENVIRONMENT, ""),
         ("set", [dashes, rest @ ..]) if dashes.is("--") => run.state.set("@", rest),
@@ -163,7 +165,9 @@ pub fn alias(run: &mut Run, parsed: &Parsed) {
 
 /// `test`, `[` and `[[` print nothing, so a credential that they compare stays unseen.
 pub fn test(run: &mut Run, args: &[Arg]) {
-    run.op.effects.retain(|effect| effect.definition != &effects::SECRET_VARIABLE);
+    run.op
+        .effects
+        .retain(|effect| run.analysis.tracing || effect.definition != &effects::SECRET_VARIABLE);
     for (at, arg) in args.iter().enumerate() {
         variables::check_subscript(arg, run.op);
         let tests_file = |flag: &Arg| matches!(flag.text.as_bytes(), [b'-', c] if b"bcdefghkLprsSuwx".contains(c));

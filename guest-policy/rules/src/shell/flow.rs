@@ -80,7 +80,11 @@ impl Analysis<'_> {
     }
 
     pub(super) fn subshell(&mut self, body: &Command, states: &States, stdin: &Stream) -> Outcome {
-        Outcome::either(states.clone(), self.run(body, states, stdin).stdout)
+        let outer = std::mem::take(&mut self.traps);
+        let Outcome { ok, failed, stdout } = self.run(body, states, stdin);
+        self.fire_traps(&ok.with(failed));
+        self.traps = outer;
+        Outcome::either(states.clone(), stdout)
     }
 
     fn list(&mut self, links: &[(Link, Command)], states: &States, stdin: &Stream) -> Outcome {

@@ -37,6 +37,8 @@ pub struct Analysis<'a> {
     pub reading: Vec<String>,
     /// Set while guessing at an unknown program's arguments.
     pub guessing: bool,
+    /// `set -x` prints every command with its values.
+    pub tracing: bool,
     operations: Vec<Operation>,
     functions: BTreeMap<String, Vec<Function>>,
     /// Where `break`, `continue` and `return` left off.
@@ -64,6 +66,7 @@ impl<'a> Analysis<'a> {
             parent: None,
             reading: Vec::new(),
             guessing: false,
+            tracing: false,
             operations: Vec::new(),
             functions: BTreeMap::new(),
             escaped: States::default(),
@@ -109,9 +112,7 @@ impl<'a> Analysis<'a> {
         if last.is_empty() {
             last = state.into();
         }
-        for trap in std::mem::take(&mut self.traps) {
-            self.script(&trap.text.replace(HOLE, "1"), &last, &Stream::Empty);
-        }
+        self.fire_traps(&last);
         let idle = self.functions.values().flatten().filter(|function| !function.called);
         let idle: Vec<_> = idle.map(|function| function.body.clone()).collect();
         let last = last.map(|state| state.restore("@", &State::default()));
@@ -120,6 +121,12 @@ impl<'a> Analysis<'a> {
         }
         (self.functions, self.traps) = outer;
         stdout
+    }
+
+    fn fire_traps(&mut self, states: &States) {
+        for trap in std::mem::take(&mut self.traps) {
+            self.script(&trap.text.replace(HOLE, "1"), states, &Stream::Empty);
+        }
     }
 
     /// Runs text in the current shell.

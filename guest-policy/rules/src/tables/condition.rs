@@ -8,6 +8,8 @@ use toolgate_policy::wildcard;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
     No,
+    /// Only if words in doubt turn out as two things at once, such as a flag and its value.
+    Conceivable,
     /// Only if a word in doubt turns out that way.
     Possible,
     /// By a flag that may mean something else.
@@ -23,7 +25,7 @@ impl Truth {
     fn not(self) -> Self {
         match self {
             Self::No => Self::Sure,
-            Self::Possible | Self::Seen => Self::Seen,
+            Self::Conceivable | Self::Possible | Self::Seen => Self::Seen,
             Self::Sure => Self::No,
         }
     }
@@ -36,7 +38,10 @@ pub fn holds(condition: &str, parsed: &Parsed, level: usize) -> Truth {
         let truth = atoms.map(|it| atom(it, parsed, level)).max().unwrap_or(Truth::No);
         if term.starts_with('!') { truth.not() } else { truth }
     };
-    condition.split(' ').map(term).min().unwrap_or(Truth::No)
+    let both = |a: Truth, b: Truth| {
+        if (a, b) == (Truth::Possible, Truth::Possible) { Truth::Conceivable } else { a.min(b) }
+    };
+    condition.split(' ').map(term).reduce(both).unwrap_or(Truth::No)
 }
 
 fn atom(atom: &str, parsed: &Parsed, level: usize) -> Truth {
@@ -54,7 +59,8 @@ fn atom(atom: &str, parsed: &Parsed, level: usize) -> Truth {
         let (wanted, have) =
             (count.trim_end_matches('+').parse().unwrap_or(0), parsed.operands.len());
         let truth = Truth::of(have == wanted || have > wanted && count.ends_with('+'));
-        return if parsed.operands.iter().any(Arg::is_several) {
+        let single = parsed.operands.iter().filter(|it| !it.is_several()).count();
+        return if single < have && (single <= wanted || count.ends_with('+')) {
             truth.max(Truth::Possible)
         } else {
             truth
@@ -107,7 +113,11 @@ fn flag(atom: &str, parsed: &Parsed, level: usize) -> Truth {
     let mut shared = parsed.levels.iter().flat_map(|it| it.shared.split(' ')).map(Declaration::new);
     let reaches =
         level + 1 == parsed.levels.len() || shared.any(|it| it.names().any(|it| it == name));
-    if parsed.any_flag && reaches { found.max(Truth::Possible) } else { found }
+    if parsed.any_flag && reaches {
+        found.max(if pattern.is_some() { Truth::Conceivable } else { Truth::Possible })
+    } else {
+        found
+    }
 }
 
 fn fits(pattern: &str, arg: &Arg) -> Truth {

@@ -14,9 +14,12 @@ pub enum Role {
     Mention,
     File(Use),
     Search(Scope),
+    SearchLinks,
+    Report,
     Revision,
     Data,
     Url,
+    Mount,
     Remote,
     Variable,
     GitSetting,
@@ -44,7 +47,7 @@ pub enum Rest {
     Words,
 }
 
-const ROLES: [(&str, Role); 40] = [
+const ROLES: [(&str, Role); 43] = [
     ("chdir", Role::Chdir),
     ("text", Role::Text),
     ("pattern", Role::Pattern),
@@ -64,9 +67,12 @@ const ROLES: [(&str, Role); 40] = [
     ("search", Role::Search(Scope::All)),
     ("search-visible", Role::Search(Scope::Visible)),
     ("search-tracked", Role::Search(Scope::Tracked)),
+    ("search-links", Role::SearchLinks),
+    ("report", Role::Report),
     ("revision", Role::Revision),
     ("data", Role::Data),
     ("url", Role::Url),
+    ("mount", Role::Mount),
     ("remote", Role::Remote),
     ("variable", Role::Variable),
     ("git-setting", Role::GitSetting),

@@ -1,6 +1,6 @@
 //! The examples that stand beside each table.
 
-const EXAMPLES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
+use toolgate_rules::EXAMPLES;
 
 #[test]
 fn every_table_example_holds() {

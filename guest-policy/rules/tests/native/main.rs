@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
 
 mod examples;
+mod properties;
 mod rules;
 mod shell;
+mod tools;
 mod world;
