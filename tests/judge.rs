@@ -2,11 +2,14 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
+use toolgate::Verdict;
+use toolgate::audit::AuditLog;
 
 use crate::support::mock::{self, Mock, Step};
 use crate::support::{
-    DELEGABLE, FLOOR, Scratch, assert_answer, assert_mentions, bash, guests, json_lines, text,
+    DELEGABLE, FLOOR, Scratch, assert_answer, assert_mentions, bash, eventually, guests,
+    json_lines, text,
 };
 
 fn judged_by(mock: &Mock) -> Scratch {
@@ -105,10 +108,74 @@ fn shadow_and_an_unproven_judge_change_no_answer() {
         scratch.config(&json!({ "judge": { "mode": mode, "baseUrl": mock.url, "model": "m" } }));
         let decision = scratch.check(DELEGABLE);
         assert_answer(&decision, "ask builtin delegable");
-        assert_eq!(decision["warnings"].to_string().contains("allowUnproven"), says_so);
-        let judge = &scratch.records()[0]["judge"];
-        assert_eq!((&judge["verdict"], &judge["enforced"]), (&json!("allow"), &json!(false)));
+        assert_eq!(decision["warnings"].to_string().contains("toolgate cohort run"), says_so);
+
+        let shadow =
+            eventually(|| AuditLog::shadow(&scratch.places()).records().unwrap().next()).unwrap();
+        let judge = shadow.judge.unwrap();
+        assert_eq!((judge.verdict, judge.enforced), (Some(Verdict::Allow), false));
+        assert_eq!(decision["record"], shadow.id);
+        // The log that a person reads does not give the verdict away.
+        assert_eq!(
+            scratch.records().iter().map(|it| &it["judge"]).collect::<Vec<_>>(),
+            [&json!(null)]
+        );
     }
+}
+
+#[test]
+fn shadow_answers_and_exits_while_the_model_is_still_thinking() {
+    let (scratch, mock) = (Scratch::new(), Mock::start(vec![Step::Hang]));
+    let judge = json!({ "mode": "shadow", "baseUrl": mock.url, "model": "m", "timeoutMs": 20_000 });
+    scratch.config(&json!({ "judge": judge }));
+    assert_answer(&scratch.check(DELEGABLE), "ask builtin delegable");
+    eventually(|| mock.received().pop());
+    assert!(AuditLog::shadow(&scratch.places()).records().unwrap().next().is_none());
+}
+
+#[test]
+fn three_denials_in_a_row_rest_the_judge_until_the_next_turn() {
+    let outcomes = ["deny", "deny", "allow", "deny"];
+    let mock = Mock::start(outcomes.map(|outcome| Step::verdict(outcome, 1.0)).into());
+    let scratch = judged_by(&mock);
+    // Each call is a process of its own, as a hook's is.
+    let call = |session: &str, turns: &[&str]| {
+        let mut request = bash(DELEGABLE);
+        (request["session"], request["user_messages"]) = (json!(session), json!(turns));
+        scratch.batch(&[request]).remove(0)
+    };
+    for wanted in ["deny", "deny", "allow", "deny", "deny", "deny"] {
+        assert_answer(&call("one", &["go"]), &format!("{wanted} authorizer:model"));
+    }
+    let rested = call("one", &["go"]);
+    assert_answer(&rested, "ask builtin delegable");
+    assert_mentions(&rested["warnings"], &["3 calls in a row"]);
+    assert_eq!(mock.received().len(), 6);
+
+    assert_answer(&call("two", &["go"]), "deny authorizer:model");
+    let next_turn = call("one", &["go", "go"]);
+    assert_answer(&next_turn, "deny authorizer:model");
+    assert_mentions(&next_turn["reason"], &["the mock says so", "Do not work around"]);
+}
+
+#[test]
+fn no_floor_or_external_example_is_allowed_or_sent_to_a_model_that_always_allows() {
+    let (scratch, mock) = (Scratch::new(), Mock::always_allows());
+    let all: Vec<_> = toolgate_rules::EXAMPLES.iter().map(|example| bash(example.0)).collect();
+    let held =
+        ["external.read", "external.write", "opaque", "secret", "irreversible", "catastrophic"];
+    let is_held = |it: &Value| {
+        held.iter().any(|class| it["effects"].as_array().unwrap().contains(&json!(class)))
+    };
+    let reserved = all.iter().zip(scratch.batch(&all)).filter(|(_, decision)| is_held(decision));
+    let reserved: Vec<_> = reserved.map(|(request, _)| request.clone()).collect();
+    assert!(reserved.len() > 400);
+
+    scratch.config(&mock.config());
+    for decision in scratch.batch(&reserved) {
+        assert_ne!(decision["decision"], "allow", "{decision}");
+    }
+    assert!(mock.received().is_empty());
 }
 
 #[test]

@@ -142,6 +142,13 @@ impl Scratch {
     }
 }
 
+/// Waits for something that another process does.
+#[track_caller]
+pub fn eventually<T>(mut poll: impl FnMut() -> Option<T>) -> T {
+    let pause = |_| std::thread::sleep(std::time::Duration::from_millis(20));
+    (0..6_000).map(pause).find_map(|()| poll()).unwrap()
+}
+
 pub fn bash(command: &str) -> Value {
     json!({ "tool": "bash", "input": { "command": command } })
 }

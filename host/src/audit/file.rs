@@ -45,6 +45,11 @@ impl AuditLog {
         Self { folder: places.state.join("audit"), file_size: FILE_SIZE }
     }
 
+    /// The log of shadow verdicts: copies of decisions' records, with what the judge would have said.
+    pub fn shadow(places: &Places) -> Self {
+        Self { folder: places.state.join("shadow"), file_size: FILE_SIZE }
+    }
+
     /// Every record, oldest first, read as it is needed.
     pub fn records(&self) -> Result<impl Iterator<Item = Result<Record, Damaged>> + use<>> {
         let files = self.open_all().with_context(|| self.failure("read"))?;

@@ -89,6 +89,10 @@ pub struct Fact {
 pub struct Judgement {
     /// False in shadow.
     pub enforced: bool,
+    /// The [`Candidate`](crate::Candidate)'s identity. Empty if its component did not load.
+    pub identity: String,
+    /// How long the hearing took.
+    pub millis: u64,
     /// Its opinion, where `ask` defers. There is none after a fault.
     pub verdict: Option<Verdict>,
     /// Its reason, or the fault.
@@ -101,6 +105,22 @@ pub struct Judgement {
     pub user_messages: Vec<String>,
     /// Each call of the model, in order.
     pub exchanges: Vec<Exchange>,
+}
+
+impl Judgement {
+    pub(crate) fn fault(reason: String) -> Self {
+        Self {
+            enforced: false,
+            identity: String::new(),
+            millis: 0,
+            verdict: None,
+            reason,
+            model: None,
+            notes: Vec::new(),
+            user_messages: Vec::new(),
+            exchanges: Vec::new(),
+        }
+    }
 }
 
 /// The result of one call of the model.
@@ -177,7 +197,7 @@ impl Record {
         }
         masker.text(&mut self.reason);
         masker.texts(self.logs.iter_mut().chain(&mut self.warnings));
-        self.masked = masker.changed();
+        self.masked |= masker.changed();
     }
 
     fn cut(mut self, text: usize, items: usize) -> serde_json::Result<Self> {

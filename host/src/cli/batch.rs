@@ -31,7 +31,7 @@ pub fn run(
     for number in 1_u64.. {
         // The writer may be waiting for these answers before it sends more.
         if !input.buffer().contains(&b'\n') {
-            out.flush()?;
+            Checker::flush(checker, out)?;
         }
         line.clear();
         if input.by_ref().take(LINE + 1).read_until(b'\n', &mut line)? == 0 {
@@ -57,7 +57,7 @@ pub fn run(
             Format::Text => view::summary(out, &call, &decision)?,
         }
     }
-    Ok(out.flush()?)
+    Ok(Checker::flush(checker, out)?)
 }
 
 /// The decision on a line, or on one that was too long, and the call's name for a person.

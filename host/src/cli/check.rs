@@ -1,9 +1,11 @@
 //! `toolgate check`.
 
+use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::mpsc;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -12,6 +14,7 @@ use tokio::runtime::{self, Runtime};
 use toolgate::config::Global;
 use toolgate::{Decision, Denying, Gate, Places, Request, Verdict};
 
+use super::shadow::Backlog;
 use super::{batch, view};
 
 #[derive(clap::Args)]
@@ -78,7 +81,7 @@ pub fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
         Format::Text => view::explain(&mut out, &decision)?,
         Format::Json => view::json_line(&mut out, &decision)?,
     }
-    out.flush()?;
+    Checker::flush(&checker, &mut out)?;
     Ok(ExitCode::from(match decision.verdict {
         Verdict::Allow => 0,
         Verdict::Deny => 1,
@@ -94,11 +97,13 @@ pub struct Checker {
     pub cwd: PathBuf,
     config: Global,
     agent: Option<String>,
+    backlog: RefCell<Backlog>,
 }
 
 impl Checker {
     fn start(args: &Args, places: Result<Places>) -> Result<Self> {
-        let builder = Gate::builder(places?);
+        let (places, (leave, waiting)) = (places?, mpsc::channel());
+        let builder = Gate::builder(places.clone()).shadows(move |shadow| drop(leave.send(shadow)));
         let builder = if args.headless { builder.authorizer(Denying) } else { builder };
         let config = args.config.as_ref().map(std::path::absolute).transpose()?;
         Ok(Self {
@@ -109,7 +114,19 @@ impl Checker {
             cwd: super::working_folder(args.cwd.as_ref())?,
             config: config.map_or(Global::Default, Global::File),
             agent: args.agent.clone(),
+            backlog: Backlog::new(places, waiting).into(),
         })
+    }
+
+    /// Sends the answers so far, and only then lets the judge hear them in shadow.
+    pub fn flush(checker: &Result<Self>, out: &mut impl Write) -> io::Result<()> {
+        out.flush()?;
+        if let Ok(checker) = checker
+            && let Err(error) = checker.backlog.borrow_mut().hand_over()
+        {
+            view::tell("warning", &format!("{error:#}"));
+        }
+        Ok(())
     }
 
     pub fn decide(&self, mut request: Request) -> Decision {

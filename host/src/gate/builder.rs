@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Authorizer, ConfigSource, Gate, LocalMachine, Machine, Parts};
+use super::{
+    Authorizer, ConfigSource, Gate, Ledger, LocalLedger, LocalMachine, Machine, Parts, Shadow,
+};
 use crate::audit::{AuditLog, AuditSink};
 use crate::config::Loader;
 use crate::limits::Limits;
@@ -10,7 +12,7 @@ use crate::model::Model;
 use crate::places::Places;
 use crate::sandbox::Sandbox;
 
-/// Builds a [`Gate`]. With its own sandbox, config, machine, audit sink and model, a gate touches
+/// Builds a [`Gate`]. With its own sandbox, config, machine, audit sink, ledger and model, a gate touches
 /// no file but those of custom components, and no network.
 #[must_use]
 pub struct GateBuilder {
@@ -21,6 +23,8 @@ pub struct GateBuilder {
     audit: Arc<dyn AuditSink>,
     model: Option<Arc<dyn Model>>,
     authorizer: Option<Arc<dyn Authorizer>>,
+    ledger: Box<dyn Ledger>,
+    shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
     limits: Limits,
 }
 
@@ -33,6 +37,8 @@ impl GateBuilder {
             audit: Arc::new(AuditLog::new(&places)),
             model: None,
             authorizer: None,
+            ledger: Box::new(LocalLedger::new(places.clone())),
+            shadows: None,
             limits: Limits::default(),
             places,
         }
@@ -64,6 +70,17 @@ impl GateBuilder {
         Self { audit: Arc::new(audit), ..self }
     }
 
+    /// The judge's cohorts, breaker and shadow verdicts, in place of those in the state folder.
+    pub fn ledger(self, ledger: impl Ledger + 'static) -> Self {
+        Self { ledger: Box::new(ledger), ..self }
+    }
+
+    /// Who takes each call that the judge is to hear in shadow, and passes it to [`Gate::shadow`].
+    /// By default a task on the caller's runtime does, which suits a process that stays alive.
+    pub fn shadows(self, take: impl Fn(Shadow) + Send + Sync + 'static) -> Self {
+        Self { shadows: Some(Box::new(take)), ..self }
+    }
+
     /// A sandbox to share with other gates, in place of one that caches in the state folder.
     pub fn sandbox(self, sandbox: Arc<Sandbox>) -> Self {
         Self { sandbox: Some(sandbox), ..self }
@@ -76,14 +93,35 @@ impl GateBuilder {
 
     /// Starts the engine. Config and components are loaded by the first decision that needs them.
     pub fn build(self) -> anyhow::Result<Gate> {
-        let Self { places, sandbox, config, machine, audit, model, authorizer, limits } = self;
+        let Self {
+            places,
+            sandbox,
+            config,
+            machine,
+            audit,
+            model,
+            authorizer,
+            ledger,
+            shadows,
+            limits,
+        } = self;
         let sandbox = match sandbox {
             Some(sandbox) => sandbox,
             None => Arc::new(Sandbox::cached_in(places.state.join("code"))?),
         };
         let connections = Arc::default();
-        let parts =
-            Parts { sandbox, config, machine, audit, model, connections, authorizer, limits };
+        let parts = Parts {
+            sandbox,
+            config,
+            machine,
+            audit,
+            model,
+            connections,
+            authorizer,
+            ledger,
+            shadows,
+            limits,
+        };
         Ok(Gate { parts: Arc::new(parts) })
     }
 }

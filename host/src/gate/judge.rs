@@ -1,124 +1,116 @@
-//! Live authority, first part: triage and its model.
+//! Triage as a decorator: it settles what it may and can, and all else goes inward.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use anyhow::{Result, anyhow};
-
-use super::outcome::Delegable;
-use super::{Case, Parts, rules};
-use crate::audit::{Exchange, Judgement};
+use super::Trial;
+use super::hearing::{Heard, Hearing, Judge};
+use super::ledger::Turn;
+use super::outcome::{Delegable, Outcome};
+use crate::audit::Exchange;
 use crate::config::{Config, JudgeMode};
-use crate::deadline::{Deadline, isolated};
-use crate::decision::Intent;
-use crate::mask::{MASK, Masker};
-use crate::request::Request;
-use crate::sandbox::{Brief, Call, Opinion, Run, Tape};
+use crate::decision::Decision;
 use crate::verdict::Verdict;
 
-const UNPROVEN: &str = "this judge has not been qualified, so `enforce` acts as `shadow`; to \
-                        enforce it anyway, set `judge.allowUnproven`";
+/// Denials in a row after which the judge rests until the user's next turn.
+const BREAKER: u32 = 3;
 
-const HIDDEN: &str =
-    "the judge was not asked, since masking a credential would hide what the call does";
+const UNPROVEN: &str = "this judge has passed no cohort, so `enforce` acts as `shadow`; qualify it with \
+                        `toolgate cohort run`, or set `judge.allowUnproven`";
 
-/// A delegable ask, masked and ready for triage.
-pub(super) struct Hearing {
-    /// False in shadow.
-    pub(super) enforced: bool,
-    config: Arc<Config>,
-    call: Call,
-    intents: Vec<Intent>,
+/// What triage did with a delegable ask.
+pub(super) enum Triaged {
+    Settled(Box<Decision>),
+    /// The inner authorizer answers.
+    Inward,
+    /// The inner authorizer answers, and the judge hears the call afterwards.
+    Shadow(Box<Hearing>),
 }
 
-impl Hearing {
-    /// `None` if the judge is off, or could not be shown what the call does.
-    pub(super) fn prepare(_: Delegable, request: &Request, case: &mut Case) -> Option<Self> {
+impl Trial<'_> {
+    pub(super) async fn triage(&mut self, proof: Delegable) -> Triaged {
         // The first config is the trusted one: no repository chooses its own judge.
-        let config = case.configs.first()?.clone();
-        let enforced = match config.judge().mode {
-            JudgeMode::Off => return None,
-            JudgeMode::Shadow => false,
-            JudgeMode::Enforce if config.judge().allow_unproven => true,
-            JudgeMode::Enforce => {
-                case.warnings.push(UNPROVEN.into());
-                false
+        let config = self.case.configs.first().filter(|it| it.judge().mode != JudgeMode::Off);
+        let Some(config) = config.cloned() else { return Triaged::Inward };
+        match Hearing::prepare(&self.request, &self.case) {
+            Ok(hearing) if config.judge().mode == JudgeMode::Shadow => {
+                Triaged::Shadow(hearing.into())
             }
-        };
-
-        let mut masker = Masker::default();
-        let mut input = request.input.clone();
-        masker.json(&mut input);
-        let echoed = masker.echoed();
-        let mut intents: Vec<_> = case.operations.iter().map(|op| op.intent.clone()).collect();
-        intents.iter_mut().for_each(|intent| masker.intent(intent));
-        let hides = |intent: &Intent| {
-            let program = intent.words.first().into_iter().flatten();
-            program.chain(intent.paths.iter().map(|(_, path)| path)).any(|it| it.contains(MASK))
-        };
-        if echoed || intents.iter().any(hides) {
-            case.warnings.push(HIDDEN.into());
-            return None;
-        }
-        let mut user_messages = request.user_messages.clone();
-        masker.texts(&mut user_messages);
-
-        let site = case.site.clone()?;
-        let call =
-            Call { tool: request.tool.clone(), input: input.to_string(), site, user_messages };
-        Some(Self { enforced, config, call, intents })
-    }
-
-    /// Runs triage. Whatever fails in it, or in the model, ends here as an error.
-    pub(super) async fn hold(self, parts: &Arc<Parts>, tape: &Tape) -> Result<Opinion> {
-        let Self { config, call, intents, .. } = self;
-        let name =
-            config.triage().map_or("triage".into(), |entry| entry.path.display().to_string());
-
-        let deadline = Deadline::after(parts.limits.deadline);
-        let load = {
-            let (parts, config, deadline) = (parts.clone(), config.clone(), deadline.clone());
-            move || parts.sandbox.triage(config.triage(), &deadline)
-        };
-        let policy = deadline.blocking(load).await?.map_err(|error| anyhow!("{name} {error}"))?;
-
-        let judge = config.judge();
-        let brief = Brief {
-            model: parts.model.clone().unwrap_or_else(|| parts.connections.model(judge)),
-            judge: judge.guest_setting(),
-            config: config.triage().and_then(rules::setting),
-        };
-        let deadline = Instant::now() + judge.timeout();
-        let run = Run { call: Arc::new(call), limits: parts.limits, deadline, tape: tape.clone() };
-        let result = isolated(async move { policy.judge(&run, intents, brief).await }).await?;
-        match (result, tape.last_exchange()) {
-            (Ok(opinion), _) if opinion.verdict != Verdict::Ask && opinion.model.is_some() => {
-                Ok(opinion)
-            }
-            // The guest was not told why the model failed, so its own account would say little.
-            (_, Some(Exchange::Error(cause))) => Err(anyhow!(cause)),
-            (Ok(Opinion { verdict: Verdict::Allow, .. }), _) => {
-                Err(anyhow!("{name} allowed the call with no model reply behind it"))
-            }
-            (result, _) => result.map_err(|error| anyhow!("{name} {error}")),
+            Ok(hearing) => self.enforce(proof, &config, hearing).await,
+            Err(error) => self.inward(format!("the judge was not asked, since {error}")),
         }
     }
-}
 
-impl Case {
-    /// Notes what came of a hearing.
-    pub(super) fn heard(&mut self, enforced: bool, result: &Result<Opinion>, tape: &Tape) {
-        let (verdict, reason, model, notes) = match result {
-            Ok(Opinion { verdict, reason, model, notes }) => {
-                (Some(*verdict), reason.clone(), model.clone(), notes.clone())
-            }
-            Err(error) => {
-                self.warnings.push(format!("the judge gave no answer: {error:#}"));
-                (None, format!("{error:#}"), None, Vec::new())
-            }
+    async fn enforce(
+        &mut self,
+        proof: Delegable,
+        config: &Arc<Config>,
+        hearing: Hearing,
+    ) -> Triaged {
+        let (parts, ledger) = (self.parts, &self.parts.ledger);
+        let judge = match Judge::load(parts, config).await {
+            Ok(judge) => judge,
+            Err(error) => return self.conclude_hearing(proof, Heard::fault(&error)).await,
         };
-        let (user_messages, exchanges) = tape.hearing();
-        self.judgement =
-            Some(Judgement { enforced, verdict, reason, model, notes, user_messages, exchanges });
+        let mut qualified = None;
+        if !config.judge().allow_unproven {
+            let passed = ledger.passed(&judge.candidate.identity).await;
+            qualified = passed.unwrap_or_else(|error| {
+                self.case.warnings.push(format!("{error:#}"));
+                None
+            });
+            if qualified.is_none() {
+                self.case.warnings.push(UNPROVEN.into());
+                return Triaged::Shadow(hearing.into());
+            }
+        }
+        let turn = Turn::of(&self.request);
+        if let Some(turn) = &turn {
+            match ledger.denials(turn).await {
+                Ok(0..BREAKER) => {}
+                Ok(_) => return self.inward(format!("the judge denied {BREAKER} calls in a row, so it rests until the user's next turn")),
+                Err(error) => return self.inward(format!("the judge was not asked: {error:#}")),
+            }
+        }
+
+        let mut heard = judge.hear(hearing, judge.model(parts), parts, &self.tape).await;
+        let unqualified =
+            heard.judgement.exchanges.iter().find_map(|exchange| match (exchange, &qualified) {
+                (Exchange::Reply(reply), Some(versions)) if !versions.contains(&reply.model) => {
+                    Some(reply.model.clone())
+                }
+                _ => None,
+            });
+        if let Some(served) = unqualified {
+            heard.judgement.reason = format!(
+                "the server answered with {served}, which its cohort never saw; name that version in `judge.model`, and run `toolgate cohort run`"
+            );
+            (heard.opinion, heard.judgement.verdict) = (None, None);
+        }
+        if let (Some(turn), Some(opinion)) = (&turn, &heard.opinion)
+            && let Err(error) = ledger.count(turn, opinion.verdict == Verdict::Deny).await
+        {
+            self.case.warnings.push(format!("{error:#}"));
+        }
+        self.conclude_hearing(proof, heard).await
+    }
+
+    async fn conclude_hearing(&mut self, proof: Delegable, heard: Heard) -> Triaged {
+        let judgement = self.case.judgement.insert(heard.judgement);
+        judgement.enforced = true;
+        let Some(opinion) = heard.opinion else {
+            let warning = format!("the judge gave no answer: {}", judgement.reason);
+            return self.inward(warning);
+        };
+        let Some(outcome) = Outcome::by_model(proof, &opinion) else { return Triaged::Inward };
+        let decision = self.conclude(&outcome).await;
+        if decision.verdict == Verdict::Deny || decision.record.is_some() {
+            return Triaged::Settled(decision.into());
+        }
+        self.inward("the judge's allow was withheld, since it could not be recorded".into())
+    }
+
+    fn inward(&mut self, warning: String) -> Triaged {
+        self.case.warnings.push(warning);
+        Triaged::Inward
     }
 }

@@ -9,11 +9,16 @@
 
 mod authorizer;
 mod builder;
+mod candidate;
+mod examine;
+mod hearing;
 mod judge;
+mod ledger;
 mod machine;
 mod outcome;
 mod rules;
 mod ruling;
+mod shadow;
 
 use std::sync::Arc;
 
@@ -23,10 +28,15 @@ use uuid::Uuid;
 
 pub use self::authorizer::{Authorizer, Consent, Denying, Role};
 pub use self::builder::GateBuilder;
-use self::judge::Hearing;
+pub use self::candidate::Candidate;
+pub use self::examine::{Examination, Inquiry};
+use self::hearing::Hearing;
+use self::judge::Triaged;
+pub use self::ledger::{Ledger, LocalLedger, Turn};
 pub use self::machine::{LocalMachine, Machine};
 use self::outcome::{Open, Outcome};
 pub use self::rules::ConfigSource;
+pub use self::shadow::Shadow;
 use crate::audit::{AuditSink, Judgement, Record};
 use crate::config::Config;
 use crate::deadline::{Deadline, isolated};
@@ -36,7 +46,6 @@ use crate::model::{Connections, Model};
 use crate::places::Places;
 use crate::request::{Request, Site};
 use crate::sandbox::{Sandbox, Tape};
-use crate::verdict::Verdict;
 
 /// Decides tool calls. Clones are cheap, and any number of decisions may run at once.
 #[derive(Clone)]
@@ -53,6 +62,9 @@ struct Parts {
     model: Option<Arc<dyn Model>>,
     connections: Arc<Connections>,
     authorizer: Option<Arc<dyn Authorizer>>,
+    ledger: Box<dyn Ledger>,
+    /// Takes the shadows, in place of a task on the caller's runtime.
+    shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
     limits: Limits,
 }
 
@@ -80,16 +92,20 @@ impl Gate {
     ///
     /// [`Origin::Fault`]: crate::Origin::Fault
     pub async fn decide(&self, request: Request) -> Decision {
-        let mut trial = Trial {
-            parts: &self.parts,
-            request: Arc::new(request),
-            tape: Tape::default(),
-            case: Case::default(),
-        };
+        let mut trial = self.trial(request);
         let outcome = trial.apply_rules().await;
         match outcome.open() {
             Some(open) => trial.settle(open, outcome).await,
             None => trial.conclude(&outcome).await,
+        }
+    }
+
+    fn trial(&self, request: Request) -> Trial<'_> {
+        Trial {
+            parts: &self.parts,
+            request: Arc::new(request),
+            tape: Tape::default(),
+            case: Case::default(),
         }
     }
 }
@@ -126,34 +142,36 @@ impl Trial<'_> {
         }
     }
 
-    /// Triage as a decorator: it settles what it may and can, and all else goes inward.
     async fn settle(mut self, open: Open, ask: Outcome) -> Decision {
-        let hearing = open.delegable().and_then(|proof| {
-            Some((proof, Hearing::prepare(proof, &self.request, &mut self.case)?))
-        });
-        let outcome = match hearing {
-            Some((proof, hearing)) if hearing.enforced => {
-                let result = hearing.hold(self.parts, &self.tape).await;
-                self.case.heard(true, &result, &self.tape);
-                if let Some(outcome) = result.ok().and_then(|it| Outcome::by_model(proof, &it)) {
-                    let decision = self.conclude(&outcome).await;
-                    if decision.verdict == Verdict::Deny || decision.record.is_some() {
-                        return decision;
-                    }
-                    let withheld = "the judge's allow was withheld, since it could not be recorded";
-                    self.case.warnings.push(withheld.into());
-                }
-                self.ask_inner(open, ask).await
-            }
-            Some((_, shadow)) => {
-                let (result, outcome) =
-                    tokio::join!(shadow.hold(self.parts, &self.tape), self.ask_inner(open, ask));
-                self.case.heard(false, &result, &self.tape);
-                outcome
-            }
-            None => self.ask_inner(open, ask).await,
+        let triaged = match open.delegable() {
+            Some(proof) => self.triage(proof).await,
+            None => Triaged::Inward,
         };
-        self.conclude(&outcome).await
+        let hearing = match triaged {
+            Triaged::Settled(decision) => return *decision,
+            Triaged::Inward => None,
+            Triaged::Shadow(hearing) => Some(*hearing),
+        };
+        let decision = self.conclude(&self.ask_inner(open, ask).await).await;
+        if let Some(hearing) = hearing {
+            self.leave_shadow(hearing, &decision);
+        }
+        decision
+    }
+
+    fn leave_shadow(&self, hearing: Hearing, decision: &Decision) {
+        let (Some(id), Some(config)) = (&decision.record, self.case.configs.first()) else {
+            return;
+        };
+        let Ok(sealed) = self.record(id.clone(), decision).seal(Vec::new()) else { return };
+        let shadow = Shadow { record: sealed.record().clone(), hearing, config: config.clone() };
+        match &self.parts.shadows {
+            Some(take) => take(shadow),
+            None => {
+                let gate = Gate { parts: self.parts.clone() };
+                tokio::spawn(async move { gate.shadow(shadow).await });
+            }
+        }
     }
 
     async fn ask_inner(&self, open: Open, ask: Outcome) -> Outcome {
@@ -177,19 +195,26 @@ impl Trial<'_> {
     /// and a full disk must not forbid the command that would free it.
     async fn conclude(&self, outcome: &Outcome) -> Decision {
         let mut decision = self.explain(outcome);
-        match self.record(&decision).await {
+        match self.write(&decision).await {
             Ok(id) => decision.record = Some(id),
             Err(error) => decision.warnings.push(format!("{error:#}")),
         }
         decision
     }
 
-    async fn record(&self, decision: &Decision) -> Result<String> {
-        let Self { request, case, tape, .. } = self;
+    async fn write(&self, decision: &Decision) -> Result<String> {
         let id = Uuid::now_v7().to_string();
-        let record = Record {
+        let record = self.record(id.clone(), decision);
+        let (audit, configs) = (self.parts.audit.clone(), self.case.configs.clone());
+        isolated(async move { audit.append(record.seal(configs)?).await }).await??;
+        Ok(id)
+    }
+
+    fn record(&self, id: String, decision: &Decision) -> Record {
+        let Self { request, case, tape, .. } = self;
+        Record {
             version: Record::VERSION,
-            id: id.clone(),
+            id,
             time: Timestamp::now(),
             decision: decision.verdict,
             origin: decision.origin,
@@ -211,9 +236,6 @@ impl Trial<'_> {
             warnings: case.warnings.clone(),
             masked: false,
             truncated: false,
-        };
-        let (audit, configs) = (self.parts.audit.clone(), case.configs.clone());
-        isolated(async move { audit.append(record.seal(configs)?).await }).await??;
-        Ok(id)
+        }
     }
 }

@@ -49,14 +49,15 @@ impl Outcome {
 
     /// `None` where the judge defers, or allows with no model behind it.
     pub(super) fn by_model(_: Delegable, opinion: &Opinion) -> Option<Self> {
-        let settles = match opinion.verdict {
-            Verdict::Allow => opinion.model.is_some(),
-            Verdict::Ask => false,
-            Verdict::Deny => true,
+        let reason = match opinion.verdict {
+            Verdict::Allow if opinion.model.is_some() => opinion.reason.clone(),
+            Verdict::Allow | Verdict::Ask => return None,
+            Verdict::Deny => format!(
+                "{}. Do not work around this; if it is needed, ask the user",
+                opinion.reason.trim_end_matches('.')
+            ),
         };
-        settles.then(|| {
-            Self::settled(opinion.verdict, Origin::AuthorizerModel, opinion.reason.clone())
-        })
+        Some(Self::settled(opinion.verdict, Origin::AuthorizerModel, reason))
     }
 
     pub(super) fn by_authorizer(_: Open, role: Role, consent: Consent) -> Self {

@@ -14,6 +14,8 @@ use serde_json::Value;
 
 use crate::decision::Intent;
 
+/// Part of a judge's identity. Raise it with any change to what is masked.
+pub(crate) const VERSION: u32 = 1;
 pub(crate) const MASK: &str = "[masked]";
 /// Each secret that is remembered costs one more pass over each text.
 const REMEMBERED: usize = 32;

@@ -25,7 +25,7 @@ pub(crate) use self::ruleset::{Answer, Ruleset};
 pub(crate) use self::shelf::Policy;
 use self::shelf::{Compiler, Embedded, Shelf};
 pub(crate) use self::tape::Tape;
-pub(crate) use self::triage::{Brief, Opinion};
+pub(crate) use self::triage::{Brief, Opinion, Triage};
 use crate::config::ComponentEntry;
 use crate::deadline::Deadline;
 
@@ -37,6 +37,10 @@ static TRIAGE: Embedded = Embedded {
     bytes: include_bytes!("../../components/triage.wasm"),
     digest: env!("TRIAGE_SHA256"),
 };
+
+pub(crate) fn builtin_digest() -> &'static str {
+    RULESET.digest
+}
 
 /// The Wasm engine and its compiled code. It holds nothing of any decision, so gates may share one.
 pub struct Sandbox {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::audit::{Exchange, Fact};
 use crate::deadline::lock;
 use crate::limits;
+use crate::model::Prompt;
 
 /// Shared with the gate, which so keeps the evidence of a guest that it had to abandon.
 #[derive(Clone, Default)]
@@ -18,6 +19,7 @@ pub(crate) struct Tape(Arc<Mutex<Recording>>);
 struct Recording {
     /// By question and arguments.
     facts: IndexMap<(&'static str, Value), Value>,
+    prompts: Vec<Prompt>,
     exchanges: Vec<Exchange>,
     user_messages: Vec<String>,
     components: Vec<String>,
@@ -46,6 +48,15 @@ impl Tape {
     pub(crate) fn hearing(&self) -> (Vec<String>, Vec<Exchange>) {
         let recording = lock(&self.0);
         (recording.user_messages.clone(), recording.exchanges.clone())
+    }
+
+    /// What the model was sent.
+    pub(crate) fn prompts(&self) -> Vec<Prompt> {
+        lock(&self.0).prompts.clone()
+    }
+
+    pub(super) fn prompt(&self, prompt: &Prompt) {
+        lock(&self.0).prompts.push(prompt.clone());
     }
 
     /// The last call of the model, if there was one.

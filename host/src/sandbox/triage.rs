@@ -125,6 +125,7 @@ impl model::Host for Guest<Judging> {
         let mut masker = Masker::default();
         masker.text(&mut prompt.system);
         masker.text(&mut prompt.user);
+        self.tape.prompt(prompt);
 
         match self.role.brief.model.complete(prompt, self.meter.deadline).await {
             Ok(reply) => {

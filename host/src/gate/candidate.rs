@@ -1,0 +1,38 @@
+//! A judge's identity: a digest of all that can change its verdict on a call.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::config::Config;
+use crate::{mask, model, sandbox};
+
+/// A judge that a cohort can qualify.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Candidate {
+    /// The SHA-256 of `parts`, in hex.
+    pub identity: String,
+    /// The settings, the components and the host's own share in a verdict.
+    pub parts: Value,
+}
+
+impl Candidate {
+    /// `triage` is the digest of the component, which holds the prompt.
+    pub(super) fn of(config: &Config, triage: &str) -> Self {
+        // Every key counts unless it is named here, so that a new one cannot be forgotten.
+        let mut judge = json!(config.judge());
+        if let Some(keys) = judge.as_object_mut() {
+            keys.retain(|key, _| !["mode", "allowUnproven", "apiKeyEnv"].contains(&key.as_str()));
+        }
+        let parts = json!({
+            "judge": judge,
+            "triage": triage,
+            "triageConfig": config.triage().and_then(|entry| entry.config.as_ref()),
+            // Its effects and paths are evidence.
+            "ruleset": sandbox::builtin_digest(),
+            "wire": model::WIRE_VERSION,
+            "masking": mask::VERSION,
+        });
+        Self { identity: hex::encode(Sha256::digest(parts.to_string())), parts }
+    }
+}
