@@ -3,6 +3,8 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails its test by panicking")]
 
+mod analyzer;
+mod apis;
 mod audit;
 mod cli;
 mod components;

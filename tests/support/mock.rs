@@ -1,9 +1,10 @@
-//! A chat-completions server on loopback.
+//! A model's server on loopback. It speaks chat completions unless a step says otherwise.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -14,6 +15,8 @@ pub enum Step {
     Respond(String, String),
     Hang,
     EndlessBody,
+    /// A whole body, and then white space for ever, too slowly to reach any cap.
+    Drip(String),
 }
 
 impl Step {
@@ -27,6 +30,10 @@ impl Step {
             "choices": [{ "message": { "content": content }, "finish_reason": finish_reason }],
             "usage": { "prompt_tokens": 70, "completion_tokens": 7 },
         });
+        Self::ok(&body)
+    }
+
+    pub fn ok(body: &Value) -> Self {
         Self::Respond("200 OK".into(), body.to_string())
     }
 
@@ -102,6 +109,13 @@ fn serve(mut stream: TcpStream, step: Step, received: &Mutex<Vec<Received>>) -> 
             write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}")
         }
         Step::Hang => reader.read(&mut [0]).map(drop),
+        Step::Drip(body) => {
+            write!(stream, "HTTP/1.1 200 OK\r\n\r\n{body}")?;
+            loop {
+                thread::sleep(Duration::from_millis(20));
+                stream.write_all(b" ")?;
+            }
+        }
         Step::EndlessBody => {
             write!(stream, "HTTP/1.1 200 OK\r\n\r\n")?;
             io::copy(&mut io::repeat(b' '), &mut stream).map(drop)

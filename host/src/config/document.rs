@@ -42,7 +42,7 @@ fn drop_null(schema: &mut Schema) {
 pub(super) type Map<T> = IndexMap<Name, T>;
 
 /// One layer of toolgate's config. The order of keys matters: the last matching rule wins.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object in { }")]
 #[schemars(title = "toolgate config")]
 pub(super) struct Document {

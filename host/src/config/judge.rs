@@ -38,8 +38,10 @@ pub struct Judge {
     pub temperature: Option<f64>,
     /// Sent only if set.
     pub effort: Option<String>,
-    /// Sent only if set.
+    /// The longest reply, reasoning included, in place of the default.
     pub max_output_tokens: Option<u64>,
+    /// The name under which `openai-chat` sends that limit, in place of the server's usual one.
+    pub max_tokens_field: Option<MaxTokensField>,
 }
 
 impl Default for Judge {
@@ -58,6 +60,7 @@ impl Default for Judge {
             temperature: None,
             effort: None,
             max_output_tokens: None,
+            max_tokens_field: None,
         }
     }
 }
@@ -66,6 +69,19 @@ impl Judge {
     /// `timeout_ms` as a duration.
     pub fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms)
+    }
+
+    /// `base_url`, or the address of the API's maker.
+    pub fn address(&self) -> &str {
+        self.base_url.as_deref().unwrap_or(self.api.maker().0)
+    }
+
+    /// The variable that holds the key. The maker's usual one goes only to the maker's server.
+    pub fn key_variable(&self) -> Option<&str> {
+        let (address, variable) = self.api.maker();
+        let origin = |address| reqwest::Url::parse(address).ok().map(|url| url.origin());
+        let is_maker = origin(self.address()) == origin(address);
+        self.api_key_env.as_deref().or(is_maker.then_some(variable))
     }
 
     /// The setting `judge` of a triage component: never a key or an address.
@@ -96,6 +112,7 @@ impl Judge {
             temperature: keys.temperature.or(self.temperature),
             effort: text(&keys.effort).or(self.effort),
             max_output_tokens: keys.max_output_tokens.or(self.max_output_tokens),
+            max_tokens_field: keys.max_tokens_field.or(self.max_tokens_field),
         }
     }
 
@@ -144,6 +161,29 @@ pub enum JudgeApi {
     Gemini,
 }
 
+impl JudgeApi {
+    /// The maker's address, and the variable that its SDKs take the key from.
+    fn maker(self) -> (&'static str, &'static str) {
+        match self {
+            Self::OpenaiChat | Self::OpenaiResponses => {
+                ("https://api.openai.com/v1", "OPENAI_API_KEY")
+            }
+            Self::Anthropic => ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+            Self::Gemini => ("https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
+        }
+    }
+}
+
+/// The field of a chat request that holds the output limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", expecting = "\"max_tokens\" or \"max_completion_tokens\"")]
+pub enum MaxTokensField {
+    /// What most compatible servers read.
+    MaxTokens,
+    /// What OpenAI's reasoning models need.
+    MaxCompletionTokens,
+}
+
 /// The model that may settle delegable asks. A later layer replaces single keys.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object in { }")]
@@ -161,7 +201,8 @@ pub(super) struct JudgeKeys {
     base_url: Option<String>,
     /// The model's name.
     model: Option<Name>,
-    /// The name of the environment variable that holds the key.
+    /// The name of the environment variable that holds the key. Default: the API maker's usual
+    /// one for its own server, and no key for any other.
     #[serde(default, deserialize_with = "variable")]
     #[schemars(pattern("^[A-Za-z_][A-Za-z0-9_]*$"))]
     api_key_env: Option<String>,
@@ -174,7 +215,7 @@ pub(super) struct JudgeKeys {
     #[schemars(range(min = 0, max = 1))]
     min_confidence: Option<f64>,
     /// Your own policy, in prose.
-    additional_policy: Option<String>,
+    pub additional_policy: Option<String>,
     /// Whether the prompt holds the built-in policy. False needs `additionalPolicy`.
     include_baseline_policy: Option<bool>,
     /// Sent only if set.
@@ -183,10 +224,12 @@ pub(super) struct JudgeKeys {
     temperature: Option<f64>,
     /// The reasoning effort, in the model's own words. Sent only if set.
     effort: Option<Name>,
-    /// The longest reply. Sent only if set.
+    /// The longest reply in tokens, reasoning included. Default: 4096.
     #[serde(default, deserialize_with = "values::positive")]
     #[schemars(range(min = 1))]
     max_output_tokens: Option<u64>,
+    /// For `openai-chat`. Default: `max_completion_tokens` for OpenAI, else `max_tokens`.
+    max_tokens_field: Option<MaxTokensField>,
     /// A custom triage component, in place of the built-in one.
     pub component: Option<ComponentEntry>,
 }

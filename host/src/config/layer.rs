@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::auto_review::Review;
 use super::document::{ComponentEntry, Document};
 use super::error::{ConfigError, suggest};
 use super::front_matter::Block;
-use super::node::Node;
+use super::node::{Node, Value};
 use super::sources::{Format, Source};
 use super::values::{CLASSES, Either};
 use super::{Scope, jsonc, sha256};
@@ -18,6 +19,8 @@ const MAX_WARNINGS: usize = 32;
 pub(super) struct Layer {
     pub source: Source,
     pub document: Document,
+    /// What an auto-review file has in place of a document. A fault in it stops only the judge.
+    pub review: Option<Result<Review, ConfigError>>,
     /// The digest of the content that was parsed, which is what the user trusts.
     pub digest: String,
     /// The digest of the whole file, on which the lines depend too.
@@ -31,7 +34,27 @@ pub(super) struct Layer {
 impl Layer {
     /// `None` for an agent's file that sets no permissions.
     pub fn parse(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
-        Self::parse_unblamed(source, bytes).map_err(|error| source.blame(error))
+        match Self::parse_unblamed(source, bytes).map_err(|error| source.blame(error)) {
+            Err(error) if source.format == Format::AutoReview => {
+                Ok(Some(Self { digest: sha256(bytes), ..Self::unusable_review(source, error) }))
+            }
+            result => result,
+        }
+    }
+
+    /// Stands for an auto-review file whose policy cannot be had.
+    pub fn unusable_review(source: &Source, error: ConfigError) -> Self {
+        Self {
+            source: source.clone(),
+            document: Document::default(),
+            digest: String::new(),
+            // All that a merge takes from it.
+            file_digest: sha256(error.to_string().as_bytes()),
+            review: Some(Err(error)),
+            warnings: Vec::new(),
+            size: 0,
+            tree: Node { line: 1, value: Value::Null },
+        }
     }
 
     fn parse_unblamed(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
@@ -44,12 +67,24 @@ impl Layer {
         } else {
             (jsonc::parse(text, &mut warnings)?, file_digest.clone())
         };
-        let document = tree.read((source.format != Format::Toolgate).then_some(&mut warnings))?;
+        let (document, review) = match source.format {
+            Format::Toolgate => (tree.read(None)?, None),
+            Format::Pi | Format::PiAgent => (tree.read(Some(&mut warnings))?, None),
+            Format::AutoReview => (Document::default(), Some(Ok(tree.read(None)?))),
+        };
         let warnings = warnings.into_iter().map(|warning| source.blame(warning));
 
         let (source, size) = (source.clone(), bytes.len());
-        let mut layer =
-            Self { source, document, digest, file_digest, warnings: Vec::new(), size, tree };
+        let mut layer = Self {
+            source,
+            document,
+            review,
+            digest,
+            file_digest,
+            warnings: Vec::new(),
+            size,
+            tree,
+        };
         layer.check_effect_names()?;
         let warnings = warnings.chain(layer.surprises()).take(MAX_WARNINGS);
         layer.warnings = warnings.map(|warning| warning.to_string()).collect();

@@ -7,7 +7,7 @@ use super::cache::{Cache, FromFile};
 use super::error::{ConfigError, printable};
 use super::layer::Layer;
 use super::merged::Config;
-use super::sources::{self, Source};
+use super::sources::{self, Format, Source};
 use super::trust::{self, MAX_COMPONENT_BYTES, Pins, Record};
 use super::{Global, Loaded, MAX_CONFIG_BYTES, Scope, file, sha256};
 use crate::places::Places;
@@ -63,14 +63,15 @@ impl Loader {
         let (trusted, with_untrusted) = match self.pins(scope, &sources, &repository)? {
             Some(pins) => (self.merge(&all, Some(pins), scope)?, None),
             None => {
-                warnings.extend(repository.iter().map(|layer| {
-                    let message = "not trusted as it stands, so it can only tighten; \
-                                   read it, then run `toolgate trust`";
-                    layer.source.blame(ConfigError::new(message)).to_string()
-                }));
-                (self.merge(&own, None, scope)?, Some(self.merge(&all, None, scope)?))
+                warnings.extend(repository.iter().map(|layer| untrusted(layer).to_string()));
+                let lapsed = self.lapsed_review(scope, &repository)?;
+                let own: Vec<_> = own.into_iter().chain(&lapsed).collect();
+                let has_rules = repository.iter().any(|layer| layer.review.is_none());
+                let with_untrusted = has_rules.then(|| self.merge(&all, None, scope));
+                (self.merge(&own, None, scope)?, with_untrusted.transpose()?)
             }
         };
+        warnings.extend(trusted.policy_fault().map(String::from));
 
         let components = trusted.components().iter().chain(trusted.triage());
         let mut files: Vec<_> = sources::all_places(&self.places, scope)
@@ -85,6 +86,12 @@ impl Loader {
     fn layer(&self, source: &Source, scope: &Scope) -> Result<Option<Arc<Layer>>, ConfigError> {
         let parse = |bytes: &[u8]| Ok(Layer::parse(source, bytes)?.map(Arc::new));
         match (&source.path, &scope.global) {
+            (Some(path), _) if source.format == Format::AutoReview => {
+                Ok(match self.layers.read(source, path, MAX_CONFIG_BYTES, parse) {
+                    Ok(layer) => layer.flatten(),
+                    Err(error) => Some(Arc::new(Layer::unusable_review(source, error))),
+                })
+            }
             (Some(path), global) => {
                 match self.layers.read(source, path, MAX_CONFIG_BYTES, parse)? {
                     None if source.origin == Origin::Global && *global != Global::Default => {
@@ -105,6 +112,31 @@ impl Loader {
         }
     }
 
+    fn record(&self, path: &PathBuf) -> Result<Option<Arc<Record>>, ConfigError> {
+        let parse = |bytes: &[u8]| Record::parse(bytes, path).map(Arc::new);
+        self.records.read(path, path, MAX_CONFIG_BYTES, parse)
+    }
+
+    /// Stands for an untrusted repository's auto-review file that was trusted once, so that damage
+    /// to the file does not leave the judge enforcing without its policy.
+    fn lapsed_review(
+        &self,
+        scope: &Scope,
+        repository: &[&Layer],
+    ) -> Result<Option<Layer>, ConfigError> {
+        let Some(Layer { source, .. }) = repository.iter().find(|layer| layer.review.is_some())
+        else {
+            return Ok(None);
+        };
+        let (path, names) = trust::locate(&self.places, scope);
+        let was_trusted = self.record(&path)?.is_some_and(|record| record.knows(&names, source));
+        Ok(was_trusted.then(|| {
+            let error = source.blame(ConfigError::new("no longer trusted; run `toolgate trust`"));
+            // The user's own earlier trust is what counts here, and nothing that the file says.
+            Layer::unusable_review(&Source { origin: Origin::Global, ..source.clone() }, error)
+        }))
+    }
+
     /// The trusted digests of the repository's components, or `None` if its config is not trusted.
     ///
     /// The layers' digests are of the very bytes that were parsed, and the sandbox holds each
@@ -120,10 +152,7 @@ impl Loader {
             return Ok(Some(pins));
         }
         let (path, names) = trust::locate(&self.places, scope);
-        let parse = |bytes: &[u8]| Record::parse(bytes, &path).map(Arc::new);
-        let Some(record) = self.records.read(&path, &path, MAX_CONFIG_BYTES, parse)? else {
-            return Ok(None);
-        };
+        let Some(record) = self.record(&path)? else { return Ok(None) };
         if !record.covers(&names, sources, repository) {
             return Ok(None);
         }
@@ -166,4 +195,15 @@ impl Loader {
             Config::merge(layers, pins.as_ref(), scope, user_home).map(Arc::new)
         })
     }
+}
+
+fn untrusted(layer: &Layer) -> ConfigError {
+    let effect = match &layer.review {
+        Some(Err(error)) => return error.clone(),
+        Some(Ok(_)) => "its policy is not used",
+        None => "it can only tighten",
+    };
+    let message =
+        format!("not trusted as it stands, so {effect}; read it, then run `toolgate trust`");
+    layer.source.blame(ConfigError::new(message))
 }

@@ -11,12 +11,12 @@ use serde_json::json;
 
 use super::document::{Action, ComponentEntry, Document, Map, Preset};
 use super::error::{ConfigError, printable};
-use super::judge::Judge;
+use super::judge::{Judge, JudgeMode};
 use super::layer::Layer;
 use super::sources::Format;
 use super::trust::Pins;
 use super::values::Either;
-use super::{Scope, sha256};
+use super::{Scope, auto_review, sha256};
 use crate::verdict::{Origin, Verdict};
 
 const SNAPSHOT_VERSION: u32 = 1;
@@ -71,6 +71,8 @@ pub struct Config {
     preset: Preset,
     yolo: bool,
     judge: Judge,
+    policy_source: Option<String>,
+    policy_fault: Option<String>,
     components: Vec<ComponentEntry>,
     triage: Option<ComponentEntry>,
     workspace_roots: Vec<PathBuf>,
@@ -108,6 +110,16 @@ impl Config {
     /// The judge's settings.
     pub fn judge(&self) -> &Judge {
         &self.judge
+    }
+
+    /// The file or files that the judge's `additionalPolicy` came from, or `inline config`.
+    pub fn policy_source(&self) -> Option<&str> {
+        self.policy_source.as_deref()
+    }
+
+    /// Why an auto-review file's policy could not be used. The judge's mode is then never `enforce`.
+    pub fn policy_fault(&self) -> Option<&str> {
+        self.policy_fault.as_deref()
     }
 
     /// The custom rulesets of all layers, with absolute paths.
@@ -187,8 +199,9 @@ impl Config {
         user_home: Option<&Path>,
     ) -> Result<Self, ConfigError> {
         let documents = || layers.iter().map(|layer| &layer.document);
-        let only_pi = !layers.is_empty()
-            && layers.iter().all(|layer| layer.source.format != Format::Toolgate);
+        let with_rules = || layers.iter().filter(|layer| layer.review.is_none());
+        let only_pi = with_rules().next().is_some()
+            && with_rules().all(|layer| layer.source.format != Format::Toolgate);
         let default = if only_pi { Preset::None } else { Preset::Balanced };
         let preset = documents().rev().find_map(|document| document.preset).unwrap_or(default);
 
@@ -213,11 +226,14 @@ impl Config {
             })
         });
 
+        let MergedJudge { judge, policy_source, policy_fault } = judge(&trusted)?;
         let mut config = Self {
             version: SNAPSHOT_VERSION,
             preset,
             yolo: documents().rev().find_map(|document| document.yolo_mode).unwrap_or(false),
-            judge: judge(&trusted)?,
+            judge,
+            policy_source,
+            policy_fault,
             components: components.collect::<Result<_, _>>()?,
             triage: triage.transpose()?,
             workspace_roots: roots.collect::<Result<_, _>>()?,
@@ -300,14 +316,44 @@ fn rule(layer: &Layer, key: &[&str], pattern: &str, action: &Action) -> Rule {
     }
 }
 
-fn judge(layers: &[&Layer]) -> Result<Judge, ConfigError> {
+struct MergedJudge {
+    judge: Judge,
+    policy_source: Option<String>,
+    policy_fault: Option<String>,
+}
+
+fn judge(layers: &[&Layer]) -> Result<MergedJudge, ConfigError> {
     let written =
-        || layers.iter().filter_map(|layer| Some((layer, layer.document.judge.as_ref()?)));
-    let judge = written().fold(Judge::default(), |judge, (_, keys)| judge.with(keys));
-    match (judge.contradiction(), written().next_back()) {
-        (Some((key, message)), Some((layer, _))) => Err(layer.error(&["judge", key], message)),
-        _ => Ok(judge),
+        || layers.iter().filter_map(|layer| Some((*layer, layer.document.judge.as_ref()?)));
+    // Auto-review's `includeBaselinePolicy` was chosen for its own text, so it goes with that text.
+    let policy = match written().rfind(|(_, keys)| keys.additional_policy.is_some()) {
+        Some((layer, _)) => Ok(auto_review::Policy { layers: vec![layer], ..Default::default() }),
+        None => auto_review::policy(layers),
+    };
+    let policy_fault = (policy.as_ref().err())
+        .map(|error| format!("{error} (without this file's policy, the judge does not enforce)"));
+    let policy = policy.unwrap_or_default();
+    let base = Judge {
+        additional_policy: policy.text,
+        include_baseline_policy: policy.include_baseline.unwrap_or(true),
+        ..Judge::default()
+    };
+    let mut judge = written().fold(base, |judge, (_, keys)| judge.with(keys));
+    if policy_fault.is_some() {
+        judge.include_baseline_policy = true;
+        if judge.mode == JudgeMode::Enforce {
+            judge.mode = JudgeMode::Shadow;
+        }
     }
+    if let (Some((key, message)), Some((layer, _))) = (judge.contradiction(), written().next_back())
+    {
+        return Err(layer.error(&["judge", key], message));
+    }
+    let name =
+        |layer: &&Layer| layer.source.path.as_deref().map_or("inline config".into(), printable);
+    let names: Vec<_> = policy.layers.iter().map(name).collect();
+    let policy_source = (!names.is_empty()).then(|| names.join(" and "));
+    Ok(MergedJudge { judge, policy_source, policy_fault })
 }
 
 /// The settings that `wit/builtin.wit` names, less those that no layer sets.

@@ -3,6 +3,7 @@
 //! A [`Loader`] finds the files of a [`Scope`], checks each as a layer, and merges them into a
 //! [`Config`]. `docs/config.md` is the manual.
 
+mod auto_review;
 mod cache;
 mod document;
 mod error;
@@ -27,7 +28,7 @@ use sha2::{Digest, Sha256};
 
 pub use document::{ComponentEntry, Preset, schema};
 pub use error::ConfigError;
-pub use judge::{Judge, JudgeApi, JudgeMode};
+pub use judge::{Judge, JudgeApi, JudgeMode, MaxTokensField};
 pub use loader::Loader;
 pub use merged::{Config, Rule};
 
@@ -43,7 +44,7 @@ pub struct Scope {
     pub workspace: Option<PathBuf>,
     /// Selects the per-agent layers.
     pub agent_name: Option<String>,
-    /// Whether pi-permission-system's own files count.
+    /// Whether the files of pi-permission-system and pi-permission-auto-review count.
     pub read_pi_files: bool,
     /// The source of the global layer.
     pub global: Global,
@@ -56,7 +57,8 @@ impl Scope {
     }
 }
 
-/// The source of the global layer. `File` and `Inline` also stand in for Pi's global file.
+/// The source of the global layer. `File` and `Inline` also stand in for
+/// pi-permission-system's global file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Global {
     /// The user's own files, which may be missing.

@@ -8,6 +8,7 @@ use crate::places::Places;
 use crate::verdict::Origin;
 
 const PI_CONFIG: &str = "extensions/pi-permission-system/config.json";
+const AUTO_REVIEW_CONFIG: &str = "extensions/pi-permission-auto-review/config.json";
 
 /// Whose file it is, which decides how it is read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +18,8 @@ pub(super) enum Format {
     Pi,
     /// Markdown with front matter.
     PiAgent,
+    /// pi-permission-auto-review's JSONC, of which only the judge's policy counts.
+    AutoReview,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -71,7 +74,7 @@ pub(super) fn of(places: &Places, scope: &Scope) -> Result<Vec<Source>, ConfigEr
         Global::File(path) => vec![global(Some(std::path::absolute(path).unwrap_or_default()))],
         Global::Inline(_) => vec![global(None)],
     };
-    sources.extend(project_files(places, scope));
+    sources.extend(global_review(places).into_iter().chain(project_files(places, scope)));
     if let Some(name) = &scope.agent_name {
         if name.is_empty() || name.len() > 200 || name.contains(['/', '\0']) {
             let message = format!("{} cannot name an agent's file; rename the agent", quote(name));
@@ -88,7 +91,10 @@ pub(super) fn of(places: &Places, scope: &Scope) -> Result<Vec<Source>, ConfigEr
 
 /// Every place that config could be read from here, for whichever agent.
 pub(super) fn all_places(places: &Places, scope: &Scope) -> impl Iterator<Item = PathBuf> {
-    let files = global_files(places).into_iter().chain(project_files(places, scope));
+    let files = global_files(places)
+        .into_iter()
+        .chain(global_review(places))
+        .chain(project_files(places, scope));
     let folders = agent_folders(places, scope).into_iter().map(|folder| folder.path);
     files.filter_map(|source| source.path).chain(folders)
 }
@@ -100,12 +106,22 @@ fn global_files(places: &Places) -> Vec<Source> {
         .collect()
 }
 
+fn global_review(places: &Places) -> Option<Source> {
+    let path = places.pi_agent.as_ref()?.join(AUTO_REVIEW_CONFIG);
+    Some(Source::file(path, Origin::Global, Format::AutoReview))
+}
+
 pub(super) fn project_files(places: &Places, scope: &Scope) -> Vec<Source> {
-    let file = |(folder, format): (PathBuf, _)| {
-        let name = if format == Format::Pi { PI_CONFIG } else { "config.json" };
-        Source::file(folder.join(name), Origin::Project, format)
+    let files = |(folder, format): (PathBuf, _)| {
+        let names: &[_] = match format {
+            Format::Pi => &[(PI_CONFIG, Format::Pi), (AUTO_REVIEW_CONFIG, Format::AutoReview)],
+            _ => &[("config.json", Format::Toolgate)],
+        };
+        names
+            .iter()
+            .map(move |(name, format)| Source::file(folder.join(name), Origin::Project, *format))
     };
-    project_folders(places, scope).map(file).collect()
+    project_folders(places, scope).flat_map(files).collect()
 }
 
 pub(super) fn agent_folders(places: &Places, scope: &Scope) -> Vec<AgentFolder> {

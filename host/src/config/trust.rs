@@ -217,6 +217,11 @@ impl Record {
         })
     }
 
+    /// Whether some version of this file was trusted.
+    pub fn knows(&self, names: &Names, source: &Source) -> bool {
+        self.file(names, source).is_some()
+    }
+
     pub fn pin(&self, names: &Names, layer: &Layer, entry: &ComponentEntry) -> Option<&String> {
         self.file(names, &layer.source)?.components.get(&entry.path)
     }

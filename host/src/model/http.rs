@@ -3,14 +3,18 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::Value;
 
+use super::anthropic::Anthropic;
+use super::api::{Api, Options};
+use super::gemini::Gemini;
 use super::openai_chat::OpenaiChat;
+use super::openai_responses::OpenaiResponses;
 use super::{Model, Prompt, Reply};
 use crate::config::{Judge, JudgeApi};
 use crate::limits;
@@ -19,26 +23,6 @@ const ATTEMPTS: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 /// Reasoning counts against the limit, so it is far above the size of a verdict.
 const OUTPUT_TOKENS: u64 = 4096;
-
-/// One wire format.
-pub(super) trait Api: Send + Sync {
-    fn default_base_url(&self) -> &'static str;
-    /// The segments that follow the base URL's path.
-    fn path(&self, model: &str) -> Vec<String>;
-    fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder;
-    fn body(&self, prompt: &Prompt, options: &Options<'_>) -> Value;
-    /// Accepts only a reply that is complete, and not a refusal.
-    fn reply(&self, body: &Value) -> Result<Reply>;
-}
-
-/// The settings that go into a request's body.
-pub(super) struct Options<'a> {
-    pub(super) url: &'a Url,
-    pub(super) model: &'a str,
-    pub(super) output_tokens: u64,
-    pub(super) temperature: Option<f64>,
-    pub(super) effort: Option<&'a str>,
-}
 
 /// The HTTP clients of a gate. Each is built on first use, since most decisions need none.
 #[derive(Default)]
@@ -95,8 +79,9 @@ struct Failure {
 #[async_trait]
 impl Model for HttpModel {
     async fn complete(&self, prompt: &Prompt, deadline: Instant) -> Result<Reply> {
+        let model = self.judge.model.as_deref().context("no model is named; set `judge.model`")?;
         let key = self.key()?;
-        let result = self.call(prompt, key.as_deref(), deadline).await;
+        let result = self.call(model, prompt, key.as_deref(), deadline).await;
         // A server may repeat the key, and what it says reaches a guest and the log.
         let scrub = |text: &str| match &key {
             Some(key) if key.len() >= 8 => text.replace(key, "[masked]"),
@@ -112,27 +97,35 @@ impl Model for HttpModel {
 }
 
 impl HttpModel {
-    fn api(&self) -> Result<&'static dyn Api> {
+    fn api(&self) -> &'static dyn Api {
         match self.judge.api {
-            JudgeApi::OpenaiChat => Ok(&OpenaiChat),
-            JudgeApi::OpenaiResponses | JudgeApi::Anthropic | JudgeApi::Gemini => {
-                bail!("this release speaks only \"openai-chat\"; set `judge.api` to that")
-            }
+            JudgeApi::OpenaiChat => &OpenaiChat,
+            JudgeApi::OpenaiResponses => &OpenaiResponses,
+            JudgeApi::Anthropic => &Anthropic,
+            JudgeApi::Gemini => &Gemini,
         }
     }
 
     fn key(&self) -> Result<Option<String>> {
-        let Some(name) = &self.judge.api_key_env else { return Ok(None) };
+        let Some(name) = self.judge.key_variable() else { return Ok(None) };
         let key = std::env::var(name).unwrap_or_default().trim().to_owned();
-        ensure!(!key.is_empty(), "{name} is not set; set it, or remove `judge.apiKeyEnv`");
+        ensure!(!key.is_empty(), "{name} is not set; set it, or change `judge.apiKeyEnv`");
+        ensure!(
+            key.bytes().all(|byte| matches!(byte, b' '..=b'~')),
+            "{name} holds a line break or a character that no key has; set it to the key alone"
+        );
         Ok(Some(key))
     }
 
-    async fn call(&self, prompt: &Prompt, key: Option<&str>, deadline: Instant) -> Result<Reply> {
-        let (api, judge) = (self.api()?, &self.judge);
-        let model = judge.model.as_deref().context("no model is named; set `judge.model`")?;
-        let base = judge.base_url.as_deref().unwrap_or(api.default_base_url());
-        let mut url = Url::parse(base).context("`judge.baseUrl` is not a URL")?;
+    async fn call(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        key: Option<&str>,
+        deadline: Instant,
+    ) -> Result<Reply> {
+        let (api, judge) = (self.api(), &self.judge);
+        let mut url = Url::parse(judge.address()).context("`judge.baseUrl` is not a URL")?;
         (url.path_segments_mut().map_err(|()| anyhow!("`judge.baseUrl` is not an HTTP URL"))?)
             .pop_if_empty()
             .extend(api.path(model));
@@ -140,6 +133,7 @@ impl HttpModel {
             url: &url,
             model,
             output_tokens: judge.max_output_tokens.unwrap_or(OUTPUT_TOKENS),
+            max_tokens_field: judge.max_tokens_field,
             temperature: judge.temperature,
             effort: judge.effort.as_deref(),
         };
@@ -150,7 +144,7 @@ impl HttpModel {
         loop {
             attempts += 1;
             let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
-            let failure = match attempt(api.authorize(request, key).body(body.clone())).await {
+            let failure = match attempt(api.headers(request, key).body(body.clone())).await {
                 Ok(body) => return api.reply(&body),
                 Err(failure) => failure,
             };
@@ -169,14 +163,29 @@ async fn attempt(request: RequestBuilder) -> Result<Value, Failure> {
     let status = response.status();
     let body = serde_json::from_slice::<Value>(&bytes);
     if status.is_success() {
-        return body
-            .context("the reply is not JSON; check `judge.baseUrl`")
-            .map_err(|error| Failure { error, retry: None });
+        let body = body.context("the reply is not JSON; check `judge.baseUrl`");
+        return body.and_then(without_error).map_err(|error| Failure { error, retry: None });
     }
     let body = body.unwrap_or_default();
-    let message = body["error"]["message"].as_str().unwrap_or("no message");
+    let message = if status.is_redirection() {
+        "redirects are not followed; set `judge.baseUrl` to the final address"
+    } else {
+        error_message(&body)
+    };
     let error = anyhow!("the server answered {status}: {message}");
     Err(Failure { error, retry: retry_after(status, response.headers(), &body) })
+}
+
+/// A proxy that has sent its 200 can only report a failure in the body.
+fn without_error(body: Value) -> Result<Value> {
+    ensure!(body["error"].is_null(), "the server reported an error: {}", error_message(&body));
+    Ok(body)
+}
+
+/// The makers use the first form, and some compatible servers the others.
+fn error_message(body: &Value) -> &str {
+    let forms = [&body["error"]["message"], &body["error"], &body["message"]];
+    forms.into_iter().find_map(Value::as_str).unwrap_or("no message")
 }
 
 fn unreachable(error: reqwest::Error) -> Failure {
@@ -211,8 +220,10 @@ fn retry_after(status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<
         let then = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
         Some(Timestamp::now().duration_until(then).try_into().unwrap_or_default())
     };
+    let geminis = |detail: &Value| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?);
     let pause = (header("retry-after-ms").and_then(seconds).map(|pause| pause / 1000))
-        .or_else(|| header("retry-after").and_then(|text| seconds(text).or_else(|| date(text))));
+        .or_else(|| header("retry-after").and_then(|text| seconds(text).or_else(|| date(text))))
+        .or_else(|| body["error"]["details"].as_array()?.iter().find_map(geminis));
     Some(pause.unwrap_or(PAUSE))
 }
 
@@ -241,5 +252,9 @@ mod tests {
         assert_eq!(pause(429, None, "insufficient_quota"), None);
         assert_eq!(pause(500, Some(("x-should-retry", "false")), ""), None);
         assert_eq!(pause(401, None, ""), None);
+
+        let body = json!({ "error": { "details": [{}, { "retryDelay": "1.5s" }] } });
+        let pause = retry_after(StatusCode::TOO_MANY_REQUESTS, &HeaderMap::new(), &body);
+        assert_eq!(pause, Some(Duration::from_millis(1500)));
     }
 }

@@ -3,8 +3,12 @@
 //! By default the gate calls the server that the config's `judge` names. An embedder can supply
 //! any [`Model`] instead.
 
+mod anthropic;
+mod api;
+mod gemini;
 mod http;
 mod openai_chat;
+mod openai_responses;
 
 use std::time::Instant;
 
@@ -13,6 +17,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::http::Connections;
+
+/// Part of the judge's identity. Raise it when a request or the reading of a reply changes.
+pub(crate) const WIRE_VERSION: &str = "1";
 
 /// A language model.
 #[async_trait]

@@ -1,28 +1,17 @@
 //! OpenAI's chat completions, which llama.cpp, Ollama, vLLM and OpenRouter also speak.
 
-use anyhow::{Context, Result, bail};
-use reqwest::RequestBuilder;
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::http::{Api, Options};
+use super::api::{self, Api, Options, SCHEMA_NAME};
 use super::{Prompt, Reply};
+use crate::config::MaxTokensField;
 
 pub(super) struct OpenaiChat;
 
 impl Api for OpenaiChat {
-    fn default_base_url(&self) -> &'static str {
-        "https://api.openai.com/v1"
-    }
-
     fn path(&self, _: &str) -> Vec<String> {
         vec!["chat".into(), "completions".into()]
-    }
-
-    fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        match key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
-        }
     }
 
     fn body(&self, prompt: &Prompt, options: &Options<'_>) -> Value {
@@ -34,23 +23,28 @@ impl Api for OpenaiChat {
             ],
         });
         let host = options.url.host_str().unwrap_or_default();
+        let is_openai = host.ends_with(".openai.com") || host.ends_with(".openai.azure.com");
         // OpenAI's reasoning models reject `max_tokens`, and Ollama reads nothing else.
-        if host.ends_with(".openai.com") || host.ends_with(".openai.azure.com") {
-            body["max_completion_tokens"] = options.output_tokens.into();
+        let limit = match (options.max_tokens_field, is_openai) {
+            (Some(MaxTokensField::MaxCompletionTokens), _) | (None, true) => {
+                "max_completion_tokens"
+            }
+            (Some(MaxTokensField::MaxTokens), _) | (None, false) => "max_tokens",
+        };
+        body[limit] = options.output_tokens.into();
+        // Some compatible servers reject a key that they do not know.
+        if is_openai {
             body["store"] = false.into();
-        } else {
-            body["max_tokens"] = options.output_tokens.into();
         }
         if let Some(schema) = &prompt.schema {
             body["response_format"] = json!({
                 "type": "json_schema",
-                "json_schema": { "name": "verdict", "strict": true, "schema": schema },
+                "json_schema": { "name": SCHEMA_NAME, "strict": true, "schema": schema },
             });
             if host == "openrouter.ai" {
                 body["provider"] = json!({ "require_parameters": true });
             }
         }
-        // Some models reject any value of these, so there are no defaults.
         if let Some(temperature) = options.temperature {
             body["temperature"] = temperature.into();
         }
@@ -61,32 +55,22 @@ impl Api for OpenaiChat {
     }
 
     fn reply(&self, body: &Value) -> Result<Reply> {
-        if !body["error"].is_null() {
-            bail!("the server reported an error: {}", body["error"]);
-        }
         let choice = &body["choices"][0];
-        if let Some(refusal) = filled(&choice["message"]["refusal"]) {
-            bail!("the model refused: {refusal}");
+        let message = &choice["message"];
+        if api::filled(&message["refusal"]).is_some() {
+            return Err(api::refused(&message["refusal"]));
         }
         match choice["finish_reason"].as_str() {
             Some("stop") => {}
-            Some("length") => bail!("the reply was truncated; raise `judge.maxOutputTokens`"),
-            _ => {
-                bail!("the reply did not end normally (finish_reason {})", choice["finish_reason"])
-            }
+            Some("length") => return Err(api::truncated()),
+            _ => return Err(api::abnormal("finish_reason", &choice["finish_reason"])),
         }
         Ok(Reply {
-            text: filled(&choice["message"]["content"]).context("the reply has no text")?.into(),
-            // The requested name is no substitute: the record must say what really answered.
-            model: filled(&body["model"]).context("the reply names no model version")?.into(),
             input_tokens: body["usage"]["prompt_tokens"].as_u64(),
             output_tokens: body["usage"]["completion_tokens"].as_u64(),
+            ..api::reply([&message["content"]].into_iter(), &body["model"])?
         })
     }
-}
-
-fn filled(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
@@ -96,7 +80,14 @@ mod tests {
     fn keys(url: &str, temperature: Option<f64>) -> Vec<String> {
         let prompt = Prompt { system: "s".into(), user: "u".into(), schema: Some(json!({})) };
         let url = &url.parse().unwrap();
-        let options = Options { url, model: "m", output_tokens: 9, temperature, effort: None };
+        let options = Options {
+            url,
+            model: "m",
+            output_tokens: 9,
+            max_tokens_field: None,
+            temperature,
+            effort: None,
+        };
         OpenaiChat.body(&prompt, &options).as_object().unwrap().keys().skip(2).cloned().collect()
     }
 

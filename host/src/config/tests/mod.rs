@@ -1,4 +1,5 @@
 mod errors;
+mod judging;
 mod layers;
 mod trusting;
 
