@@ -7,6 +7,7 @@ mod analyzer;
 mod apis;
 mod audit;
 mod cli;
+mod cohorts;
 mod components;
 mod config;
 mod facts;

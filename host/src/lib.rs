@@ -18,7 +18,9 @@
 //! [`GateBuilder`] takes your own [`Authorizer`] and [`model::Model`], and your own config, facts
 //! and audit sink too.
 
+pub mod analyzer;
 pub mod audit;
+pub mod cohort;
 pub mod config;
 mod deadline;
 mod decision;
@@ -30,6 +32,8 @@ pub mod model;
 mod places;
 mod request;
 mod sandbox;
+mod text_file;
+pub mod transcript;
 mod verdict;
 
 /// The attribute with which to implement this crate's async traits.
@@ -37,7 +41,8 @@ pub use async_trait::async_trait;
 
 pub use crate::decision::{Decision, Hold, Intent, Operation, Ruling, Source};
 pub use crate::gate::{
-    Authorizer, ConfigSource, Consent, Denying, Gate, GateBuilder, LocalMachine, Machine, Role,
+    Authorizer, Candidate, ConfigSource, Consent, Denying, Examination, Gate, GateBuilder, Inquiry,
+    Ledger, LocalLedger, LocalMachine, Machine, Role, Shadow, Turn,
 };
 pub use crate::limits::Limits;
 pub use crate::places::Places;

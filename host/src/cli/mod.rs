@@ -2,7 +2,11 @@
 
 mod batch;
 mod check;
+mod cohort;
 mod log;
+mod mcp;
+mod probe;
+mod shadow;
 mod trust;
 mod view;
 
@@ -31,12 +35,20 @@ enum Command {
     /// Decide a shell command, or a batch of calls, without running anything
     #[command(after_help = "Exit status: 0 allow, 1 deny, 2 usage, 3 ask.")]
     Check(check::Args),
+    /// Qualify the judge on a corpus, or on its hearings in shadow
+    Cohort(cohort::Args),
     /// Show past decisions, oldest first
     Log(log::Args),
+    /// Show what the rules and the judge make of a call, without deciding it
+    Probe(probe::Args),
+    /// Offer the analyzer to an agent, as an MCP server on standard input and output
+    Mcp(mcp::Args),
     /// Let this repository's config loosen rules, load components and set the judge
     Trust(trust::Args),
     /// Print the JSON Schema of the config
     Schema,
+    #[command(hide = true)]
+    Shadow,
 }
 
 pub fn run() -> ExitCode {
@@ -44,8 +56,12 @@ pub fn run() -> ExitCode {
     let places = Places::from_env(home);
     let result = match command {
         Command::Check(args) => check::run(args, places),
+        Command::Cohort(args) => cohort::run(args, places),
         Command::Log(args) => places.and_then(|places| log::run(&args, &places)),
+        Command::Probe(args) => places.and_then(|places| probe::run(args, places)),
+        Command::Mcp(args) => places.and_then(|places| mcp::run(args, places)),
         Command::Trust(args) => places.and_then(|places| trust::run(args, &places)),
+        Command::Shadow => shadow::run(),
         Command::Schema => schema(),
     };
     result.unwrap_or_else(|error| {
