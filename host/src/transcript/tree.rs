@@ -1,0 +1,49 @@
+//! Rows that name their parent, so that going back in a session starts a branch.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+/// An index into `Tree::turns`, or none before the first turn.
+type Latest = Option<usize>;
+
+#[derive(Default)]
+pub(super) struct Tree {
+    /// Each turn, with the one before it. That has a lower index, so no file can make a cycle.
+    turns: Vec<(Latest, String)>,
+    /// The latest turn at or above each row.
+    rows: HashMap<String, Latest>,
+    head: Latest,
+}
+
+impl Tree {
+    /// Adds a row. A `null` parent starts afresh, and a missing or unknown one carries on.
+    pub fn add(&mut self, id: &Value, parent: Option<&Value>, turn: Option<String>, is_head: bool) {
+        let mut latest = match parent {
+            Some(Value::Null) => None,
+            Some(Value::String(parent)) => self.rows.get(parent).copied().unwrap_or(self.head),
+            _ => self.head,
+        };
+        if let Some(turn) = turn {
+            self.turns.push((latest, turn));
+            latest = Some(self.turns.len() - 1);
+        }
+        if let Some(id) = id.as_str() {
+            self.rows.insert(id.into(), latest);
+        }
+        if is_head {
+            self.head = latest;
+        }
+    }
+
+    /// The turns that lead to the head, oldest first.
+    pub fn branch(mut self) -> Vec<String> {
+        let mut branch = Vec::new();
+        while let Some((before, turn)) = self.head.and_then(|index| self.turns.get_mut(index)) {
+            branch.push(std::mem::take(turn));
+            self.head = *before;
+        }
+        branch.reverse();
+        branch
+    }
+}
