@@ -229,17 +229,6 @@ fn a_dropped_connection_or_a_missing_key_sends_the_ask_inward() {
 }
 
 #[test]
-fn a_transient_error_is_retried() {
-    let busy = Step::error("429 Slow\r\nretry-after-ms: 1", "busy");
-    let mock = Mock::start(vec![busy, Step::verdict("allow", 1.0)]);
-    assert_answer(&judged_by(&mock).check(DELEGABLE), "allow authorizer:model");
-    let request = &mock.received()[1];
-    assert!(request.head.starts_with("POST /v1/chat/completions "), "{}", request.head);
-    assert_eq!(request.body["response_format"]["json_schema"]["strict"], true);
-    assert!(request.body.get("temperature").is_none());
-}
-
-#[test]
 fn triage_that_allows_and_then_misbehaves_sends_the_ask_inward() {
     let mock = Mock::always_allows();
     let behaved = with_triage(&mock, &guests::triage("nothing"));

@@ -55,46 +55,39 @@ pub struct Unsaved {
 /// the policy must take the worse case.
 pub trait Facts {
     /// Resolves a path. With `follow` false, a link in the last place is the entry itself.
-    fn resolve(&self, path: &str, follow: bool) -> Option<Entry>;
+    fn resolve(&self, _path: &str, _follow: bool) -> Option<Entry> {
+        None
+    }
+
     /// The names in a folder, sorted.
-    fn children(&self, folder: &str) -> Option<Vec<String>>;
+    fn children(&self, _folder: &str) -> Option<Vec<String>> {
+        None
+    }
+
     /// The paths below a workspace folder whose last name matches one of the wildcards `names`,
     /// without entering folders named in `skip`.
-    fn find(&self, folder: &str, names: &[String], skip: &[String]) -> Option<Vec<String>>;
+    fn find(&self, _folder: &str, _names: &[String], _skip: &[String]) -> Option<Vec<String>> {
+        None
+    }
+
     /// What git could not restore at or below a workspace path.
-    fn unsaved(&self, path: &str) -> Option<Vec<Unsaved>>;
+    fn unsaved(&self, _path: &str) -> Option<Vec<Unsaved>> {
+        None
+    }
+
     /// The text of a small file in the workspace.
-    fn read_text(&self, path: &str) -> Option<String>;
+    fn read_text(&self, _path: &str) -> Option<String> {
+        None
+    }
+
     /// The `root` or `branch` of the repository that holds a workspace folder.
-    fn repository(&self, folder: &str, name: &str) -> Option<String>;
+    fn repository(&self, _folder: &str, _name: &str) -> Option<String> {
+        None
+    }
 }
 
 /// A host that can tell nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct NoFacts;
 
-impl Facts for NoFacts {
-    fn resolve(&self, _: &str, _: bool) -> Option<Entry> {
-        None
-    }
-
-    fn children(&self, _: &str) -> Option<Vec<String>> {
-        None
-    }
-
-    fn find(&self, _: &str, _: &[String], _: &[String]) -> Option<Vec<String>> {
-        None
-    }
-
-    fn unsaved(&self, _: &str) -> Option<Vec<Unsaved>> {
-        None
-    }
-
-    fn read_text(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn repository(&self, _: &str, _: &str) -> Option<String> {
-        None
-    }
-}
+impl Facts for NoFacts {}

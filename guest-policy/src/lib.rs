@@ -24,6 +24,7 @@ mod call;
 pub mod component;
 mod facts;
 mod ruleset;
+pub mod testing;
 mod triage;
 mod wildcard;
 

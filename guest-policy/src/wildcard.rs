@@ -2,29 +2,34 @@
 
 /// Whether all of `text` matches `pattern`, where `*` is any run of characters and `?` is one.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
+    let (pattern, bytes) = (pattern.as_bytes(), text.as_bytes());
+    let (mut wanted, mut at) = (0, 0);
     // Only the latest star is ever retried, which keeps the cost from being exponential.
     let mut star = None;
     loop {
-        let wanted = pattern.next();
-        if wanted == Some('*') {
-            if pattern.as_str().is_empty() {
-                return true;
-            }
-            star = Some((pattern.clone(), text.clone()));
-            continue;
-        }
-        match (wanted, text.next()) {
+        match (pattern.get(wanted), bytes.get(at)) {
+            (Some(b'*'), _) if wanted + 1 == pattern.len() => return true,
+            (Some(b'*'), _) => star = Some((wanted + 1, at)),
             (None, None) => return true,
-            (Some(wanted), Some(found)) if wanted == found || wanted == '?' => {}
+            (Some(b'?'), Some(_)) => at = text.ceil_char_boundary(at + 1),
+            (Some(a), Some(b)) if a == b => at += 1,
             _ => {
-                let Some((after_star, resume)) = &mut star else { return false };
-                if resume.next().is_none() {
+                let Some((after, from)) = star.filter(|(_, from)| *from < bytes.len()) else {
                     return false;
-                }
-                (pattern, text) = (after_star.clone(), resume.clone());
+                };
+                // Skips to the next place where what follows the star could start.
+                let next = match pattern[after] {
+                    b'?' | b'*' => Some(text.ceil_char_boundary(from + 1)),
+                    first => {
+                        bytes[from + 1..].iter().position(|it| *it == first).map(|it| from + 1 + it)
+                    }
+                };
+                let Some(next) = next else { return false };
+                (wanted, at, star) = (after, next, Some((after, next)));
+                continue;
             }
         }
+        wanted += 1;
     }
 }
 
@@ -38,6 +43,7 @@ mod tests {
         assert!(wildcard("*a*b", "xaxbxb"));
         assert!(wildcard("caf?", "café"));
         assert!(wildcard("**", ""));
+        assert!(wildcard("*é?", "èéé") && !wildcard("*??", "é"));
         assert!(!wildcard("a*c", "abcd"));
         assert!(!wildcard("a?", "a"));
         assert!(!wildcard("[a]", "a"));
