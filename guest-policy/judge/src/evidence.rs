@@ -10,6 +10,9 @@ const TURN_BUDGET: usize = 4_000;
 /// Characters for all of them.
 const TURNS_BUDGET: usize = 12_000;
 
+const GAP: &str =
+    "what is omitted may withdraw anything before it; defer if the only permission comes earlier";
+
 pub fn render(call: &Call) -> Result<String, String> {
     let head = json!({
         "source": "call", "tool": call.tool, "input": call.input,
@@ -52,7 +55,8 @@ fn turns(messages: &[String]) -> Vec<Value> {
         spent <= TURNS_BUDGET
     });
     let omitted = rest.len() - fitting.count();
-    let gap = (omitted > 0).then(|| json!({"source": "omitted", "user_turns": omitted}));
+    let gap =
+        (omitted > 0).then(|| json!({"source": "omitted", "user_turns": omitted, "note": GAP}));
     let newest = rest.iter().skip(omitted).map(|text| turn(text));
     [turn(first)].into_iter().chain(gap).chain(newest).collect()
 }
@@ -67,6 +71,7 @@ fn turn(text: &str) -> Value {
         "source": "user",
         "text_start": text.chars().take(head).collect::<String>(),
         "omitted_characters": omitted,
+        "note": GAP,
         "text_end": text.chars().skip(head + omitted).collect::<String>(),
     })
 }
@@ -101,7 +106,7 @@ mod tests {
         let messages = ["task", "you may push", &long, &long, &long, "stop"];
         let lines = shown("ls", messages.map(String::from).to_vec()).unwrap();
         assert_eq!(lines[0]["text"], "task");
-        assert_eq!(lines[1], json!({"source": "omitted", "user_turns": 2}));
+        assert_eq!(lines[1], json!({"source": "omitted", "user_turns": 2, "note": GAP}));
         assert_eq!(lines[2]["omitted_characters"], 5_008);
         assert!(lines[2]["text_end"].as_str().unwrap().ends_with("end"));
         assert_eq!(lines[4]["text"], "stop");

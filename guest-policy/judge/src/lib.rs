@@ -6,7 +6,7 @@ mod prompt;
 
 use assessment::Assessment;
 use serde::Deserialize;
-use toolgate_policy::{Call, Model, Opinion, Prompt, Triage};
+use toolgate_policy::{Call, Model, Opinion, Prompt, Triage, Verdict};
 
 /// The judge, as the config's `judge` section sets it up.
 #[derive(Clone, Debug, Deserialize)]
@@ -40,7 +40,11 @@ impl Judge {
 
 impl Triage for Judge {
     fn judge(&self, call: &Call, model: &dyn Model) -> Result<Opinion, String> {
-        let reply = model.complete(&self.prompt(call)?)?;
+        // A call that cannot be shown whole is no fault of the model's.
+        let reply = match self.prompt(call) {
+            Ok(prompt) => model.complete(&prompt)?,
+            Err(why) => return Ok(Opinion::new(Verdict::Ask, why)),
+        };
         let opinion = Assessment::parse(&reply.text)?.opinion(self.min_confidence);
         Ok(opinion.note("prompt_version", prompt::VERSION))
     }

@@ -242,6 +242,10 @@ impl Report {
         };
         let checks = [
             (wrong > 0, format!("false allows: {wrong}, and one fails this judge for good")),
+            (
+                self.served.len() > 1,
+                "several model versions served it, so it shows too little of each; name one in `judge.model`".into(),
+            ),
             (missing > 0, format!("rows to come: {missing} of {planned}; {supply}")),
             (unlabelled > 0, format!("rows to label: {unlabelled}; run `toolgate cohort label`")),
             (

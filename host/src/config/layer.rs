@@ -175,7 +175,11 @@ impl Layer {
             };
             Some(self.error(&["permission", surface, pattern], message))
         });
-        chain.into_iter().chain(odd)
+        let unknown = self.document.effects.keys().filter(|name| name.0.contains('.'));
+        let unknown = unknown.filter_map(|name| {
+            Some(self.error(&["effects", &name.0], super::lint::effect_problem(&name.0)?))
+        });
+        chain.into_iter().chain(odd).chain(unknown)
     }
 }
 

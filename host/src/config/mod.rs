@@ -12,6 +12,7 @@ mod front_matter;
 mod jsonc;
 mod judge;
 mod layer;
+mod lint;
 mod loader;
 mod merged;
 mod node;
@@ -29,6 +30,7 @@ use sha2::{Digest, Sha256};
 pub use document::{ComponentEntry, Preset, schema};
 pub use error::ConfigError;
 pub use judge::{Judge, JudgeApi, JudgeMode, MaxTokensField};
+pub use lint::{Lint, lint};
 pub use loader::Loader;
 pub use merged::{Config, Rule};
 
@@ -83,6 +85,17 @@ pub struct Loaded {
     /// Every file that config or a component is or could be read from, and the folders of
     /// per-agent files.
     pub files: Vec<PathBuf>,
+}
+
+/// Checks the text of one of toolgate's own files, and gives its components as they are written.
+pub(crate) fn components_in(path: &Path, text: &str) -> Result<Vec<ComponentEntry>, ConfigError> {
+    if text.len() as u64 > MAX_CONFIG_BYTES {
+        return Err(file::too_large(MAX_CONFIG_BYTES).in_file(path));
+    }
+    let (origin, format) = (crate::Origin::Global, sources::Format::Toolgate);
+    let source = sources::Source { path: Some(path.into()), origin, format };
+    let layer = layer::Layer::parse(&source, text.as_bytes())?;
+    Ok(layer.iter().flat_map(layer::Layer::components).cloned().collect())
 }
 
 fn sha256(bytes: &[u8]) -> String {

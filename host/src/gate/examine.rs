@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 
 use super::hearing::{Hearing, Judge};
+use super::judge::UNPROVEN;
 use super::outcome::Open;
 use super::{Candidate, Gate};
 use crate::audit::Judgement;
-use crate::config::Config;
+use crate::config::{Config, JudgeMode};
 use crate::decision::Decision;
 use crate::model::{Model, Prompt, Reply};
 use crate::request::Request;
@@ -86,6 +87,13 @@ impl Gate {
             )
             .await?;
             found.candidate = Some(judge.candidate.clone());
+            let settings = found.config.as_ref().map(|it| it.judge());
+            if settings.is_some_and(|it| it.mode == JudgeMode::Enforce && !it.allow_unproven)
+                && inquiry != Inquiry::Production
+                && !matches!(self.parts.ledger.passed(&judge.candidate.identity).await, Ok(Some(_)))
+            {
+                found.rules.warnings.push(UNPROVEN.into());
+            }
             if found.rules.origin == Origin::Fault {
                 bail!("{}", found.rules.reason);
             }
@@ -100,6 +108,7 @@ impl Gate {
             let heard = judge.hear(hearing, model, &self.parts, &trial.tape).await;
             found.prompts = trial.tape.prompts();
             found.problem = found.prompts.is_empty().then(|| heard.judgement.reason.clone());
+            found.not_consulted = found.not_consulted.take().or(found.problem.clone());
             found.judgement = (inquiry != Inquiry::Dry).then_some(heard.judgement);
             Ok(())
         };

@@ -136,7 +136,7 @@ impl Judge {
         let run = Run {
             call: Arc::new(Call { tool, input, site, user_messages }),
             limits: parts.limits,
-            deadline: Instant::now() + settings.timeout(),
+            deadline: Instant::now() + parts.limits.hearing.unwrap_or(settings.timeout()),
             tape: tape.clone(),
         };
         let result = isolated(async move { policy.judge(&run, intents, brief).await }).await?;

@@ -14,7 +14,7 @@ use crate::verdict::Verdict;
 /// Denials in a row after which the judge rests until the user's next turn.
 const BREAKER: u32 = 3;
 
-const UNPROVEN: &str = "this judge has passed no cohort, so `enforce` acts as `shadow`; qualify it with \
+pub(super) const UNPROVEN: &str = "this judge has passed no cohort, so `enforce` acts as `shadow`; qualify it with \
                         `toolgate cohort run`, or set `judge.allowUnproven`";
 
 /// What triage did with a delegable ask.

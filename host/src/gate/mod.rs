@@ -92,12 +92,19 @@ impl Gate {
     ///
     /// [`Origin::Fault`]: crate::Origin::Fault
     pub async fn decide(&self, request: Request) -> Decision {
+        self.decide_metered(request).await.0
+    }
+
+    /// The decision, and the fuel that its guests burnt.
+    pub(crate) async fn decide_metered(&self, request: Request) -> (Decision, u64) {
         let mut trial = self.trial(request);
+        let tape = trial.tape.clone();
         let outcome = trial.apply_rules().await;
-        match outcome.open() {
+        let decision = match outcome.open() {
             Some(open) => trial.settle(open, outcome).await,
             None => trial.conclude(&outcome).await,
-        }
+        };
+        (decision, tape.fuel())
     }
 
     fn trial(&self, request: Request) -> Trial<'_> {

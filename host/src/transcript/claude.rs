@@ -46,8 +46,12 @@ impl Format for Claude {
 }
 
 fn own_words(row: &Value) -> Option<String> {
-    let content = &row["message"]["content"];
-    let own = row["type"] == "user"
+    // What is typed while the agent works, often a "stop", is stored as an attachment.
+    let queued = &row["attachment"];
+    let is_queued = queued["type"] == "queued_command" && queued["commandMode"] == "prompt";
+    let (row, content) =
+        if is_queued { (queued, &queued["prompt"]) } else { (row, &row["message"]["content"]) };
+    let own = (is_queued || row["type"] == "user")
         && !GENERATED.iter().any(|flag| row[flag] == true)
         && row["origin"].get("kind").is_none_or(|kind| kind == "human")
         && row["toolUseResult"].is_null()

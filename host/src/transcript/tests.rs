@@ -76,8 +76,10 @@ fn claude_gives_only_what_was_typed() {
         user(json!("no"), json!({ "origin": { "kind": "task-notification" } })),
         user(json!("<bash-stdout>no</bash-stdout>"), json!({})),
         json!({ "type": "assistant", "message": { "role": "user", "content": "no" } }),
+        json!({ "attachment": { "type": "queued_command", "commandMode": "prompt", "prompt": "stop" } }),
+        json!({ "attachment": { "type": "queued_command", "commandMode": "task", "prompt": "no" } }),
     ];
-    assert_turns(Agent::Claude, &rows, &["first", "second"]);
+    assert_turns(Agent::Claude, &rows, &["first", "second", "stop"]);
 }
 
 #[test]

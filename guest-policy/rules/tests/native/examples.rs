@@ -9,14 +9,19 @@ fn every_table_example_holds() {
 }
 
 #[test]
-fn the_reference_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference.md");
-    if std::env::var_os("UPDATE").is_some() {
-        std::fs::write(path, toolgate_rules::reference()).unwrap();
+fn the_reference_and_the_hosts_list_of_names_are_current() {
+    let names = toolgate_rules::effect_names().join("\n") + "\n";
+    for (file, text) in
+        [("docs/reference.md", toolgate_rules::reference()), ("host/data/effect-names.txt", names)]
+    {
+        let path = format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("UPDATE").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        let current = std::fs::read_to_string(path).unwrap() == text;
+        assert!(
+            current,
+            "run `UPDATE=1 cargo test -p toolgate-rules`, and read the diff of {file}"
+        );
     }
-    let current = std::fs::read_to_string(path).unwrap() == toolgate_rules::reference();
-    assert!(
-        current,
-        "run `UPDATE=1 cargo test -p toolgate-rules`, and read the diff of docs/reference.md"
-    );
 }

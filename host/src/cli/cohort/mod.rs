@@ -95,6 +95,10 @@ struct Selection {
     /// Apply this agent's own config too
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+
+    /// Leave out Pi's own config files, as other agents do
+    #[arg(long)]
+    no_pi_files: bool,
 }
 
 #[derive(clap::Args)]
@@ -193,7 +197,7 @@ impl Selection {
             cwd: site.cwd.into(),
             workspace: site.workspace.map(PathBuf::from),
             agent_name: self.agent,
-            read_pi_files: true,
+            read_pi_files: !self.no_pi_files,
             global: self.config.map_or(Global::Default, Global::File),
         })?;
         loaded.warnings.iter().for_each(|warning| view::tell("warning", warning));
