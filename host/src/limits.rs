@@ -20,6 +20,8 @@ pub struct Limits {
     pub fuel_per_byte: u64,
     /// Bytes of memory for each instance, over all its memories and tables. Default: 512 MiB.
     pub memory: usize,
+    /// Time for a hearing, in place of the config's `judge.timeoutMs`.
+    pub(crate) hearing: Option<Duration>,
 }
 
 impl Default for Limits {
@@ -31,6 +33,7 @@ impl Default for Limits {
             fuel: 2_000_000_000,
             fuel_per_byte: 50_000,
             memory: 512 * MIB,
+            hearing: None,
         }
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct Layer {
     pub warnings: Vec<String>,
     /// The size of the file, as a measure of the memory that this takes.
     pub size: usize,
+    /// Where component paths start, if not beside the file.
+    folder: Option<PathBuf>,
     tree: Node,
 }
 
@@ -42,6 +44,24 @@ impl Layer {
         }
     }
 
+    /// A config inside a file of another format. It has no digest, so it cannot be cached or trusted.
+    pub fn embedded(source: &Source, mut tree: Node, folder: &Path) -> Result<Self, ConfigError> {
+        let mut layer = Self {
+            source: source.clone(),
+            document: tree.read(None).map_err(|error| source.blame(error))?,
+            review: None,
+            digest: String::new(),
+            file_digest: String::new(),
+            warnings: Vec::new(),
+            size: 0,
+            folder: Some(folder.into()),
+            tree,
+        };
+        layer.check_effect_names()?;
+        layer.warnings = layer.surprises().take(MAX_WARNINGS).map(|it| it.to_string()).collect();
+        Ok(layer)
+    }
+
     /// Stands for an auto-review file whose policy cannot be had.
     pub fn unusable_review(source: &Source, error: ConfigError) -> Self {
         Self {
@@ -53,6 +73,7 @@ impl Layer {
             review: Some(Err(error)),
             warnings: Vec::new(),
             size: 0,
+            folder: None,
             tree: Node { line: 1, value: Value::Null },
         }
     }
@@ -83,6 +104,7 @@ impl Layer {
             file_digest,
             warnings: Vec::new(),
             size,
+            folder: None,
             tree,
         };
         layer.check_effect_names()?;
@@ -116,7 +138,8 @@ impl Layer {
         scope: &Scope,
         user_home: Option<&Path>,
     ) -> Result<PathBuf, ConfigError> {
-        let folder = self.source.path.as_deref().and_then(Path::parent).unwrap_or(&scope.cwd);
+        let beside = || self.source.path.as_deref()?.parent();
+        let folder = self.folder.as_deref().or_else(beside).unwrap_or(&scope.cwd);
         self.absolute(&["components"], &entry.path, folder, user_home)
     }
 
@@ -183,7 +206,7 @@ impl Layer {
     }
 }
 
-fn text(bytes: &[u8]) -> Result<String, ConfigError> {
+pub(super) fn text(bytes: &[u8]) -> Result<String, ConfigError> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
         let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
         ConfigError::new("not UTF-8 text; save the file as UTF-8").on_line(u32::try_from(line).ok())

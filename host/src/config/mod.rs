@@ -16,6 +16,8 @@ mod lint;
 mod loader;
 mod merged;
 mod node;
+mod sheet;
+mod replacement;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -33,6 +35,9 @@ pub use judge::{Judge, JudgeApi, JudgeMode, MaxTokensField};
 pub use lint::{Lint, lint};
 pub use loader::Loader;
 pub use merged::{Config, Rule};
+pub(crate) use replacement::Replacement;
+pub(crate) use sheet::{Sheet, places_of_config};
+pub(crate) use values::Either;
 
 /// The largest config file, or inline config, in bytes.
 pub const MAX_CONFIG_BYTES: u64 = 4 << 20;

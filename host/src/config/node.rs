@@ -15,14 +15,14 @@ pub(super) const MAX_DEPTH: usize = 32;
 /// Each tolerated key costs another pass over the file.
 const MAX_UNKNOWN_KEYS: usize = 32;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Node {
     /// The line of the value's key, or of the value if it has none.
     pub line: u32,
     pub value: Value,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Value {
     Null,
     Bool(bool),
@@ -36,15 +36,24 @@ pub(super) enum Value {
 impl Node {
     /// The line of the deepest key of `path` that is written.
     pub fn line_of(&self, path: &[impl AsRef<str>]) -> u32 {
-        let child = path.split_first().and_then(|(key, rest)| {
-            let child = match &self.value {
-                Value::Map(map) => map.get(key.as_ref()),
-                Value::List(list) => list.get(key.as_ref().parse::<usize>().ok()?),
-                _ => None,
-            };
-            Some(child?.line_of(rest))
-        });
+        let child = path
+            .split_first()
+            .and_then(|(key, rest)| Some(self.child(key.as_ref())?.line_of(rest)));
         child.unwrap_or(self.line)
+    }
+
+    /// The value at `path`, unless it is missing or `null`.
+    pub fn get(&self, path: &[&str]) -> Option<&Node> {
+        let node = path.iter().try_fold(self, |node, key| node.child(key))?;
+        (!matches!(node.value, Value::Null)).then_some(node)
+    }
+
+    fn child(&self, key: &str) -> Option<&Node> {
+        match &self.value {
+            Value::Map(map) => map.get(key),
+            Value::List(list) => list.get(key.parse::<usize>().ok()?),
+            _ => None,
+        }
     }
 
     /// Reads the tree as a `T`. Given `tolerated`, unknown keys go there and are dropped.

@@ -35,7 +35,7 @@ pub(super) const CLASSES: &[&str] = COMMAND_KINDS.split_at(1).1;
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(inline, description = "")]
-pub(super) enum Either<S, L> {
+pub(crate) enum Either<S, L> {
     Short(S),
     Long(L),
 }

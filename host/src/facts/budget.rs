@@ -7,7 +7,7 @@ pub(super) const MAX_ANSWER: usize = 20_000;
 /// Levels of folders in one walk. Each holds a file descriptor.
 pub(super) const MAX_DEPTH: usize = 100;
 /// Bytes in a script or an ignore file.
-pub(super) const MAX_TEXT: u64 = 1 << 20;
+pub(crate) const MAX_TEXT: u64 = 1 << 20;
 
 const MAX_ENTRIES: usize = 500_000;
 const MAX_BYTES: u64 = 256 << 20;

@@ -87,12 +87,12 @@ impl<'a> Search<'a> {
     }
 }
 
-fn folded(text: &str) -> Vec<char> {
+pub(crate) fn folded(text: &str) -> Vec<char> {
     text.chars().flat_map(char::to_lowercase).collect()
 }
 
 /// Whether all of `name` matches, where only `*` and `?` are special.
-fn matches(pattern: &[char], name: &[char]) -> bool {
+pub(crate) fn matches(pattern: &[char], name: &[char]) -> bool {
     let (mut p, mut n) = (0, 0);
     // Only the last `*` ever needs to take more, which keeps this from going exponential.
     let mut retry = None;

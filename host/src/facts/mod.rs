@@ -15,7 +15,11 @@ mod unsaved;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use budget::MAX_TEXT;
 pub use disk::DiskFacts;
+pub(crate) use folder::{folded, matches};
+pub(crate) use resolve::resolve_with;
+pub(crate) use roots::may_be_root;
 pub use roots::workspace_of;
 
 /// What a ruleset may ask. Paths are absolute. `None` means that the host cannot tell, and the

@@ -19,6 +19,16 @@ const OWN_STREAMS: [&str; 3] = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 /// The real path, and what is there. `None` for a relative path, a loop of links, or a folder that
 /// cannot be searched.
 pub(super) fn resolve(path: &Path, follow: bool) -> Option<(PathBuf, Kind)> {
+    resolve_with(path, follow, kind_at, |link| link.read_link().ok())
+}
+
+/// The same, on the disk that `kind_at` and `read_link` describe.
+pub(crate) fn resolve_with(
+    path: &Path,
+    follow: bool,
+    kind_at: impl Fn(&Path) -> Option<Kind>,
+    read_link: impl Fn(&Path) -> Option<PathBuf>,
+) -> Option<(PathBuf, Kind)> {
     if !path.is_absolute() || path.as_os_str().as_bytes().contains(&0) {
         return None;
     }
@@ -52,7 +62,7 @@ pub(super) fn resolve(path: &Path, follow: bool) -> Option<(PathBuf, Kind)> {
             Kind::Link if links == MAX_LINKS => return None,
             Kind::Link => {
                 links += 1;
-                let target = real.read_link().ok()?;
+                let target = read_link(&real)?;
                 real.pop();
                 if target.is_absolute() {
                     real = PathBuf::from("/");

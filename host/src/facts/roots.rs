@@ -17,7 +17,7 @@ pub fn workspace_of(cwd: &Path, user_home: Option<&Path>) -> Option<PathBuf> {
     Some(eligible.find(|folder| Layout::of(folder).is_some()).unwrap_or(nearest).to_owned())
 }
 
-fn may_be_root(folder: &Path, home: Option<&Path>) -> bool {
+pub(crate) fn may_be_root(folder: &Path, home: Option<&Path>) -> bool {
     folder.parent().is_some() && !home.is_some_and(|home| home.starts_with(folder))
 }
 

@@ -43,9 +43,11 @@ impl Policy<Analyser> {
         let role =
             Analysing { config: config.clone(), inquiry: Inquiry::new(facts, run.call.size()) };
         let mut store = guest::store(self.pre.engine(), run, Arc::default(), role)?;
-        let result = (self.pre.instantiate(&mut store))
-            .and_then(|instance| instance.call_analyse(&mut store, Resource::new_own(0)));
-        let findings = store.data().conclude(result)?;
+        let result = self.pre.instantiate(&mut store).and_then(|instance| {
+            guest::refuel(&mut store, run)?;
+            instance.call_analyse(&mut store, Resource::new_own(0))
+        });
+        let findings = guest::conclude(&store, run, result)?;
         findings.into_iter().map(|finding| split(finding, config)).collect()
     }
 }

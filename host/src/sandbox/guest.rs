@@ -42,6 +42,13 @@ pub(crate) struct Run {
     pub(crate) tape: Tape,
 }
 
+impl Run {
+    fn fuel(&self) -> u64 {
+        let Limits { fuel, fuel_per_byte, .. } = self.limits;
+        fuel.saturating_add(fuel_per_byte.saturating_mul(self.call.size() as u64))
+    }
+}
+
 /// What differs between the worlds.
 pub(super) trait Role: Send + 'static {
     /// Whether the guest runs on the async executor, and so must yield to it.
@@ -79,9 +86,28 @@ pub(super) fn store<R: Role>(
         store.data().meter.check_time()?;
         Ok(if R::ASYNC { UpdateDeadline::Yield(1) } else { UpdateDeadline::Continue(1) })
     });
-    let fuel = run.limits.fuel.saturating_add(run.limits.fuel_per_byte.saturating_mul(size as u64));
-    store.set_fuel(fuel).map_err(|error| RunError::trapped(&error, None))?;
+    store.set_fuel(run.fuel()).map_err(|error| RunError::trapped(&error, None))?;
     Ok(store)
+}
+
+/// Fills the tank again after instantiation, whose cost depends on how the code was loaded.
+pub(super) fn refuel<R>(store: &mut Store<Guest<R>>, run: &Run) -> Result<()> {
+    store.set_fuel(run.fuel())
+}
+
+/// Records the fuel that the instance burnt, and flattens the two ways in which an export can fail.
+pub(super) fn conclude<R, T>(
+    store: &Store<Guest<R>>,
+    run: &Run,
+    result: Result<Result<T, String>>,
+) -> Result<T, RunError> {
+    run.tape.burn(run.fuel().saturating_sub(store.get_fuel().unwrap_or_default()));
+    let guest = store.data();
+    // Facts give up at the deadline, so what a late guest says may rest on too little.
+    result
+        .and_then(|answer| guest.meter.check_time().map(|()| answer))
+        .map_err(|error| RunError::trapped(&error, guest.last_log.as_deref()))?
+        .map_err(RunError::failed)
 }
 
 pub(super) fn define_imports<R: Role>(linker: &mut Linker<Guest<R>>) -> Result<()> {
@@ -104,15 +130,6 @@ pub(super) fn item<'a, T, H: 'static>(
 }
 
 impl<R> Guest<R> {
-    /// Flattens the two ways in which an export can fail.
-    pub(super) fn conclude<T>(&self, result: Result<Result<T, String>>) -> Result<T, RunError> {
-        // Facts give up at the deadline, so what a late guest says may rest on too little.
-        result
-            .and_then(|answer| self.meter.check_time().map(|()| answer))
-            .map_err(|error| RunError::trapped(&error, self.last_log.as_deref()))?
-            .map_err(RunError::failed)
-    }
-
     fn intent(&self, handle: &Resource<request::Operation>) -> Result<&Intent> {
         self.intents.get(handle.rep() as usize).context("unknown operation")
     }

@@ -51,9 +51,11 @@ impl Policy<Ruleset> {
             answers_left: limits::ANSWERS.of(intents.len()),
         };
         let mut store = guest::store(self.pre.engine(), run, intents.clone(), role)?;
-        let result = (self.pre.instantiate(&mut store))
-            .and_then(|instance| instance.call_evaluate(&mut store, Resource::new_own(0)));
-        store.data().conclude(result)?;
+        let result = self.pre.instantiate(&mut store).and_then(|instance| {
+            guest::refuel(&mut store, run)?;
+            instance.call_evaluate(&mut store, Resource::new_own(0))
+        });
+        guest::conclude(&store, run, result)?;
         Ok(store.into_data().role.answers)
     }
 }

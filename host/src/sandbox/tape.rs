@@ -25,6 +25,7 @@ struct Recording {
     components: Vec<String>,
     logs: Vec<String>,
     logged: usize,
+    fuel: u64,
 }
 
 impl Tape {
@@ -38,6 +39,16 @@ impl Tape {
     /// The digests of the components that ran.
     pub(crate) fn components(&self) -> Vec<String> {
         lock(&self.0).components.clone()
+    }
+
+    /// What the guests burnt, less their instantiation.
+    pub(crate) fn fuel(&self) -> u64 {
+        lock(&self.0).fuel
+    }
+
+    pub(super) fn burn(&self, fuel: u64) {
+        let total = &mut lock(&self.0).fuel;
+        *total = total.saturating_add(fuel);
     }
 
     pub(crate) fn logs(&self) -> Vec<String> {

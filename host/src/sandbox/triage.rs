@@ -71,6 +71,7 @@ impl Policy<Triage> {
         let call = async {
             store.fuel_async_yield_interval(Some(SLICE))?;
             let instance = self.pre.instantiate_async(&mut store).await?;
+            guest::refuel(&mut store, run)?;
             let handle = match instance.call_judge(&mut store, Resource::new_own(0)).await? {
                 Ok(handle) => handle,
                 Err(message) => return Ok(Err(message)),
@@ -81,7 +82,7 @@ impl Policy<Triage> {
         };
         let result = (tokio::time::timeout_at(run.deadline.into(), call).await)
             .unwrap_or_else(|_| Err(Exhausted::Time.into()));
-        store.data().conclude(result)
+        guest::conclude(&store, run, result)
     }
 }
 
