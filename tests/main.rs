@@ -6,6 +6,8 @@
 mod analyzer;
 mod apis;
 mod audit;
+mod authoring;
+mod cases;
 mod cli;
 mod cohorts;
 mod components;
@@ -13,7 +15,9 @@ mod config;
 mod facts;
 mod judge;
 mod library;
+mod lint;
 mod parity;
+mod replay;
 mod rulesets;
 mod support;
 mod trust;

@@ -20,6 +20,8 @@
 
 pub mod analyzer;
 pub mod audit;
+pub mod authoring;
+pub mod cases;
 pub mod cohort;
 pub mod config;
 mod deadline;
@@ -30,6 +32,7 @@ mod limits;
 mod mask;
 pub mod model;
 mod places;
+pub mod replay;
 mod request;
 mod sandbox;
 mod text_file;

@@ -3,9 +3,12 @@
 mod batch;
 mod check;
 mod cohort;
+mod diff;
 mod log;
 mod mcp;
+mod policy;
 mod probe;
+mod replay;
 mod shadow;
 mod trust;
 mod view;
@@ -39,6 +42,14 @@ enum Command {
     Cohort(cohort::Args),
     /// Show past decisions, oldest first
     Log(log::Args),
+    /// Decide past calls again, from their recorded facts and model replies
+    #[command(after_help = "Exit status: 0 same, 1 different, 2 error, 3 some not replayed.")]
+    Replay(replay::Args),
+    /// Show what a new config or component would have decided differently over the log
+    #[command(after_help = "Exit status: 0 pass, 1 fail, 2 error, 3 some not compared.")]
+    Diff(diff::Args),
+    /// Write, build, test and pin custom policies
+    Policy(policy::Args),
     /// Show what the rules and the judge make of a call, without deciding it
     Probe(probe::Args),
     /// Offer the analyzer to an agent, as an MCP server on standard input and output
@@ -58,6 +69,9 @@ pub fn run() -> ExitCode {
         Command::Check(args) => check::run(args, places),
         Command::Cohort(args) => cohort::run(args, places),
         Command::Log(args) => places.and_then(|places| log::run(&args, &places)),
+        Command::Policy(args) => policy::run(args, places),
+        Command::Replay(args) => replay::run(&args, places),
+        Command::Diff(args) => diff::run(args, places),
         Command::Probe(args) => places.and_then(|places| probe::run(args, places)),
         Command::Mcp(args) => places.and_then(|places| mcp::run(args, places)),
         Command::Trust(args) => places.and_then(|places| trust::run(args, &places)),

@@ -10,7 +10,7 @@ use wit_component::DecodedWasm;
 
 use crate::limits;
 
-const PACKAGE: &str = "toolgate:policy/";
+pub(super) const PACKAGE: &str = "toolgate:policy/";
 const VERSION: &str = "1.0.0";
 
 /// A world of `wit/`, as far as loading needs it.
@@ -35,10 +35,13 @@ pub(crate) enum LoadError {
     TooLarge,
     #[error(
         "has the digest {actual}, but the config pins {pinned}. Restore the file, or review it \
-         and update `sha256`"
+         and update `sha256`, as `toolgate policy add` does"
     )]
     Digest { actual: String, pinned: String },
-    #[error("is a core module, not a component. Wrap it with `wasm-tools component new`")]
+    #[error(
+        "is a core module, not a component. Build it with `toolgate policy build`, or wrap it \
+         with `wasm-tools component new`"
+    )]
     CoreModule,
     #[error("is not a valid WebAssembly component ({0}). Rebuild it")]
     Invalid(String),

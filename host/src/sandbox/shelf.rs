@@ -44,7 +44,7 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    fn load<P: Linked>(
+    pub(super) fn load<P: Linked>(
         &self,
         bytes: &[u8],
         digest: String,

@@ -1,0 +1,77 @@
+//! Edits a config's component entries, and leaves every other byte alone.
+
+use anyhow::Result;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::Value;
+
+use super::World;
+
+const BOM: char = '\u{feff}';
+
+/// A config's text, open for editing.
+pub(super) struct ConfigText {
+    prefix: String,
+    root: CstRootNode,
+}
+
+/// A `{ path, sha256, config }` within it.
+pub(super) struct Entry(CstObject);
+
+impl ConfigText {
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let body = text.trim_start_matches(BOM);
+        Ok(Self {
+            prefix: text[..text.len() - body.len()].to_owned(),
+            root: CstRootNode::parse(body, &ParseOptions::default())?,
+        })
+    }
+
+    pub(super) fn text(&self) -> String {
+        format!("{}{}", self.prefix, self.root)
+    }
+
+    /// The entries whose path `is_same` accepts, or else a new one. A judge has only one place.
+    pub(super) fn entries(&self, world: World, is_same: impl Fn(&str) -> bool) -> Vec<Entry> {
+        let root = self.root.object_value_or_set();
+        if world == World::Triage {
+            return vec![Entry(root.object_value_or_set("judge").object_value_or_set("component"))];
+        }
+        let list = root.array_value_or_set("components");
+        let mut entries: Vec<_> = (list.elements().iter())
+            .filter_map(|element| element.as_object().map(Entry))
+            .filter(|entry| entry.path().is_some_and(|path| is_same(&path)))
+            .collect();
+        if entries.is_empty() {
+            list.ensure_multiline();
+            entries.extend(list.append(CstInputValue::Object(Vec::new())).as_object().map(Entry));
+        }
+        entries
+    }
+}
+
+impl Entry {
+    pub(super) fn path(&self) -> Option<String> {
+        self.0.get("path")?.value()?.as_string_lit()?.decoded_value().ok()
+    }
+
+    pub(super) fn set(&self, key: &str, value: Value) {
+        match self.0.get(key) {
+            Some(property) => property.set_value(input(value)),
+            None => drop(self.0.append(key, input(value))),
+        }
+    }
+}
+
+fn input(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => CstInputValue::Bool(value),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
+        Value::Object(map) => {
+            CstInputValue::Object(map.into_iter().map(|(key, item)| (key, input(item))).collect())
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What a component file is, and whether it will load.
+
+use std::io;
+use std::path::Path;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use wit_component::DecodedWasm;
+
+use super::load::{self, LoadError};
+use super::{Ruleset, Sandbox, Triage};
+use crate::deadline::Deadline;
+use crate::limits;
+
+/// The kinds of custom policy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum World {
+    /// Deterministic rules.
+    Ruleset,
+    /// A judge.
+    Triage,
+}
+
+impl World {
+    /// Its name in the WIT.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ruleset => load::RULESET.name,
+            Self::Triage => load::TRIAGE.name,
+        }
+    }
+}
+
+/// What [`Sandbox::inspect`] found. The texts may hold names that the file's author chose.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The world whose function it exports.
+    pub world: Option<World>,
+    /// The version of toolgate's interfaces that it imports.
+    pub interface_version: Option<String>,
+    /// The interfaces and functions that it imports.
+    pub imports: Vec<String>,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its digest, unless it is too large to read.
+    pub sha256: Option<String>,
+    /// Whether it compiles and fits its world.
+    pub loads: bool,
+    /// Why it will not load, and the fix. The text continues the file's name.
+    pub problem: Option<String>,
+}
+
+impl Sandbox {
+    /// Compiles and links a component as a decision would, and runs none of it.
+    pub fn inspect(&self, path: &Path) -> io::Result<Inspection> {
+        match load::open(path) {
+            Ok((file, _)) => Ok(self.inspect_bytes(&load::read(file)?)),
+            Err(LoadError::Unreadable(error)) => Err(error),
+            Err(error) => Ok(Inspection {
+                size: path.metadata()?.len(),
+                problem: Some(error.to_string()),
+                ..Inspection::default()
+            }),
+        }
+    }
+
+    fn inspect_bytes(&self, bytes: &[u8]) -> Inspection {
+        let digest = hex::encode(Sha256::digest(bytes));
+        let (world, imports) = outline(bytes).unwrap_or_default();
+        let deadline = Deadline::after(limits::COMPILING);
+        let loaded = if world == Some(World::Triage) {
+            self.compiler.load::<Triage>(bytes, digest.clone(), &deadline).map(drop)
+        } else {
+            self.compiler.load::<Ruleset>(bytes, digest.clone(), &deadline).map(drop)
+        };
+        let interface_version = imports
+            .iter()
+            .find_map(|import| Some(import.strip_prefix(load::PACKAGE)?.split_once('@')?.1.into()));
+        Inspection {
+            world,
+            interface_version,
+            imports,
+            size: bytes.len() as u64,
+            sha256: Some(digest),
+            loads: loaded.is_ok(),
+            problem: loaded.err().map(|error| error.to_string()),
+        }
+    }
+}
+
+/// A component's world and imports.
+fn outline(bytes: &[u8]) -> Option<(Option<World>, Vec<String>)> {
+    let DecodedWasm::Component(resolve, id) = wit_component::decode(bytes).ok()? else {
+        return None;
+    };
+    let declared = &resolve.worlds[id];
+    let world = declared.exports.keys().find_map(|key| match &*resolve.name_world_key(key) {
+        "evaluate" => Some(World::Ruleset),
+        "judge" => Some(World::Triage),
+        _ => None,
+    });
+    // A world imports each type that it uses, which says nothing of what the code can do.
+    let types: std::collections::HashSet<_> =
+        resolve.types.iter().filter_map(|(_, it)| it.name.as_deref()).collect();
+    let imports = declared.imports.keys().map(|key| resolve.name_world_key(key));
+    Some((world, imports.filter(|name| !types.contains(name.as_str())).collect()))
+}
