@@ -12,8 +12,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use super::{AuditSink, Record, Sealed};
+use crate::config::Config;
 use crate::deadline::Deadline;
 use crate::places::{Places, create_private_dir, write_private};
 use crate::verdict::Origin;
@@ -60,6 +62,23 @@ impl AuditLog {
                     .map_err(|error| Damaged { file: path.clone(), line, cause: error.to_string() })
             })
         }))
+    }
+
+    /// The config that records name by this digest.
+    pub fn config(&self, digest: &str) -> Result<Config> {
+        let is_digest = digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        anyhow::ensure!(is_digest, "{digest:?} is not the digest of a config");
+        // Newest first, which is the way that a rotation moves it.
+        for path in (0..GENERATIONS).map(|age| self.configs(age).join(format!("{digest}.json"))) {
+            let damaged = || format!("the config snapshot {} cannot be used", path.display());
+            if let Some(bytes) = if_found(fs::read(&path)).with_context(damaged)? {
+                if hex::encode(Sha256::digest(&bytes)) != digest {
+                    anyhow::bail!("{}: it has changed since it was written", damaged());
+                }
+                return serde_json::from_slice(&bytes).with_context(damaged);
+            }
+        }
+        anyhow::bail!("the config snapshot {digest} is missing from {}", self.folder.display())
     }
 
     /// Opens each generation as far as it is written, with no append or rotation under way.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -188,6 +188,21 @@ impl Config {
             let snapshot = serde_json::to_string(self).unwrap_or_else(|_| format!("{self:?}"));
             sha256(snapshot.as_bytes())
         })
+    }
+
+    /// This config with other custom rulesets.
+    pub(crate) fn with_components(&self, components: Vec<ComponentEntry>) -> Self {
+        Self { components, digest: OnceLock::new(), ..self.clone() }
+    }
+
+    /// This config with the judge off.
+    pub(crate) fn without_judge(self: Arc<Self>) -> Arc<Self> {
+        if self.judge.mode == JudgeMode::Off {
+            return self;
+        }
+        let mut config = Self { digest: OnceLock::new(), ..Arc::unwrap_or_clone(self) };
+        config.judge.mode = JudgeMode::Off;
+        Arc::new(config)
     }
 
     /// Merges `layers`, earliest first. A repository's layers have their components pinned to

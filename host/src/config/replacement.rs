@@ -29,9 +29,10 @@ impl Replacement {
             Source { path: Some(path.clone()), origin: Origin::Global, format: Format::Toolgate };
         let parse = |bytes: &[u8]| Ok(Layer::parse(&source, bytes)?.map(Arc::new));
         let files = Cache::<Source, FromFile<Option<Arc<Layer>>>>::new();
-        let layer = files.read(&source, &path, MAX_CONFIG_BYTES, parse)?.flatten().ok_or_else(|| {
-            ConfigError::new("no such file; check the path given to --config").in_file(&path)
-        })?;
+        let layer =
+            files.read(&source, &path, MAX_CONFIG_BYTES, parse)?.flatten().ok_or_else(|| {
+                ConfigError::new("no such file; check the path given to --config").in_file(&path)
+            })?;
         Ok(Self { layer, user_home: user_home.map(Path::to_owned) })
     }
 

@@ -1,0 +1,237 @@
+//! What other rules would have answered to the calls in the log.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indexmap::IndexSet;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::answer::{Answer, Standing};
+use super::{Replayer, Run, alteration, other_builtin};
+use crate::audit::Record;
+use crate::config::{ComponentEntry, Config, Loaded, Replacement};
+use crate::request::Site;
+use crate::verdict::Origin;
+
+/// The config and the components to try.
+#[derive(Debug, Clone, Default)]
+pub struct Proposal {
+    /// A file in place of the global config.
+    pub config: Option<PathBuf>,
+    /// More rulesets. One at the path of a configured ruleset replaces it, and keeps its settings.
+    pub components: Vec<PathBuf>,
+}
+
+/// Which way an answer moved.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// Towards allow, or to an ask that more may settle.
+    Loosening,
+    /// The other way.
+    Tightening,
+}
+
+/// Identical calls whose answer moves in the same way.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// Which way.
+    pub direction: Direction,
+    /// How many records.
+    pub count: u64,
+    /// The id of the first.
+    pub record: String,
+    /// The tool's name.
+    pub tool: String,
+    /// The tool's input.
+    pub input: Value,
+    /// The rules' answer in the log.
+    pub before: Standing,
+    /// The proposal's.
+    pub after: Standing,
+    /// Where the proposal's answer comes from.
+    pub origin: Origin,
+    /// Its reason.
+    pub reason: String,
+    /// Questions that the records could not answer, so that the worse case was taken.
+    pub unrecorded: Vec<String>,
+}
+
+/// The result of a diff. All counts are of records.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// How many keep their answer.
+    pub same: u64,
+    /// How many get a looser one.
+    pub loosened: u64,
+    /// How many get a stricter one.
+    pub tightened: u64,
+    /// Loosenings first, and of those the ones that end in allow; then the most frequent.
+    pub changes: Vec<Change>,
+    /// Those that could not be compared, by cause.
+    pub skipped: BTreeMap<String, u64>,
+    /// What limits the comparison of the others.
+    pub notes: BTreeMap<&'static str, u64>,
+}
+
+/// A proposal that is being put to one record after another.
+pub struct Diff {
+    replayer: Replayer,
+    config: Option<Replacement>,
+    components: Vec<PathBuf>,
+    /// The files that the proposal brings, and so need not be as they were.
+    own_files: Vec<PathBuf>,
+    changes: BTreeMap<(String, String, Standing, Standing), Change>,
+    tally: Tally,
+}
+
+impl Diff {
+    /// Fails if any part of the proposal will not load, which would otherwise deny every call.
+    pub fn new(replayer: Replayer, proposal: &Proposal, user_home: Option<&Path>) -> Result<Self> {
+        let config = proposal.config.as_deref().map(|path| Replacement::read(path, user_home));
+        let config = config.transpose()?;
+        let components = proposal.components.iter().map(std::path::absolute);
+        let components = components.collect::<Result<Vec<_>, _>>()?;
+        let alone = config.as_ref().map(Replacement::alone).transpose()?;
+        if let Some(alone) = alone.as_ref().filter(|it| it.triage().is_some()) {
+            replayer.triage(alone)?;
+        }
+        let rulesets = with_files(alone.as_ref().map_or(&[], Config::components), &components);
+        rulesets.iter().try_for_each(|entry| replayer.ruleset(entry).map(drop))?;
+        let own_files = rulesets.into_iter().map(|entry| entry.path).collect();
+        let (changes, tally) = Default::default();
+        Ok(Self { replayer, config, components, own_files, changes, tally })
+    }
+
+    /// What the user should know of the proposed config.
+    pub fn warnings(&self) -> &[String] {
+        self.config.as_ref().map_or(&[], Replacement::warnings)
+    }
+
+    /// Puts a record's call to the proposal.
+    pub async fn add(&mut self, record: &Record) {
+        if let Err(error) = self.compare(record).await {
+            self.skip(format!("{error:#}"));
+        }
+    }
+
+    /// Counts a record that cannot be compared.
+    pub fn skip(&mut self, cause: String) {
+        *self.tally.skipped.entry(cause).or_default() += 1;
+    }
+
+    /// The result.
+    pub fn finish(self) -> Tally {
+        let mut changes: Vec<_> = self.changes.into_values().collect();
+        changes.sort_by_key(|it| (it.direction, it.after.verdict, Reverse(it.count)));
+        Tally { changes, ..self.tally }
+    }
+
+    async fn compare(&mut self, record: &Record) -> Result<()> {
+        let before = Answer::recorded(record);
+        // A request that was refused before the gate knew its site is refused under any config.
+        if record.site.is_none() && before.is_fault() {
+            self.tally.same += 1;
+            return Ok(());
+        }
+        let (site, recorded) = self.replayer.setting(record)?;
+        let proposed = self.propose(&recorded, site)?;
+        for entry in proposed.trusted.components() {
+            if !before.is_fault() && !self.own_files.contains(&entry.path) {
+                self.replayer.check_ruleset(entry, record)?;
+            }
+        }
+        let roots = (proposed.trusted.workspace_roots() != recorded.trusted.workspace_roots())
+            .then_some(
+                "`workspaceRoots` differ, which has no effect here: the facts are as recorded",
+            );
+        let layers = (self.config.is_some() && Replacement::keeps_layers(&recorded)).then_some(
+            "the project's and the agent's rules were kept; their other settings may not have been",
+        );
+
+        let run = self.replayer.run(record, site, proposed, false).await?;
+        let after = run.answer().rules;
+        let doubt = alteration(record)
+            .or(before.is_fault().then_some("it was denied by a fault that does not recur"));
+        if let Some(doubt) = doubt.filter(|_| after != before.rules) {
+            // The proposal is to blame only if the recorded config still gives the recorded answer.
+            let control = self.replayer.run(record, site, recorded, false).await?;
+            if control.answer().rules != before.rules {
+                bail!(doubt);
+            }
+        }
+
+        let guessed = (!run.unrecorded.is_empty())
+            .then_some("a fact was asked that was not recorded, so the worse case was taken");
+        let notes = [alteration(record), other_builtin(record), roots, layers, guessed];
+        for note in notes.into_iter().flatten() {
+            *self.tally.notes.entry(note).or_default() += 1;
+        }
+        self.count(record, before.rules, run);
+        Ok(())
+    }
+
+    fn propose(&self, recorded: &Loaded, site: &Site) -> Result<Loaded> {
+        let mut loaded = match &self.config {
+            Some(config) => config.under(recorded, site)?,
+            None => recorded.clone(),
+        };
+        if !self.components.is_empty() {
+            for config in [&mut loaded.trusted].into_iter().chain(&mut loaded.with_untrusted) {
+                let components = with_files(config.components(), &self.components);
+                *config = Arc::new(config.with_components(components));
+            }
+        }
+        Ok(loaded)
+    }
+
+    fn count(&mut self, record: &Record, before: Standing, run: Run) {
+        let after = run.answer().rules;
+        let (direction, total) = match after.cmp(&before) {
+            std::cmp::Ordering::Equal => return self.tally.same += 1,
+            std::cmp::Ordering::Less => (Direction::Loosening, &mut self.tally.loosened),
+            std::cmp::Ordering::Greater => (Direction::Tightening, &mut self.tally.tightened),
+        };
+        *total += 1;
+        let key = (record.tool.clone(), record.input.to_string(), before, after);
+        let change = self.changes.entry(key).or_insert_with(|| Change {
+            direction,
+            count: 0,
+            record: record.id.clone(),
+            tool: record.tool.clone(),
+            input: record.input.clone(),
+            before,
+            after,
+            origin: run.record.origin,
+            reason: run.record.reason,
+            unrecorded: Vec::new(),
+        });
+        change.count += 1;
+        let questions: IndexSet<_> = change.unrecorded.drain(..).chain(run.unrecorded).collect();
+        change.unrecorded.extend(questions);
+    }
+}
+
+/// The configured rulesets, with each of `files` unpinned if it is among them, and else added.
+fn with_files(configured: &[ComponentEntry], files: &[PathBuf]) -> Vec<ComponentEntry> {
+    let mut entries = configured.to_vec();
+    for file in files {
+        let real = file.canonicalize().ok();
+        let mut found = false;
+        for entry in &mut entries {
+            if entry.path == *file || (real.is_some() && entry.path.canonicalize().ok() == real) {
+                (entry.path, entry.sha256, found) = (file.clone(), None, true);
+            }
+        }
+        if !found {
+            entries.push(ComponentEntry { path: file.clone(), sha256: None, config: None });
+        }
+    }
+    entries
+}
