@@ -49,9 +49,8 @@ fn the_guide_works_in_an_empty_folder() {
         env::var_os(name).map_or_else(|| env::home_dir().unwrap().join(default), PathBuf::from)
     };
     let run = |line: &str| {
-        let mut words = line.split_whitespace();
-        let mut command = Command::new(words.next().unwrap());
-        command.args(words).current_dir(&folder).env("PATH", &path);
+        let mut command = Command::new("sh");
+        command.args(["-c", line]).current_dir(&folder).env("PATH", &path);
         command.env("HOME", &scratch.home).env("TOOLGATE_HOME", scratch.home.join("toolgate"));
         command.env("CARGO_HOME", tool_home("CARGO_HOME", ".cargo"));
         command.env("RUSTUP_HOME", tool_home("RUSTUP_HOME", ".rustup"));
