@@ -9,6 +9,7 @@ mod mcp;
 mod policy;
 mod probe;
 mod replay;
+mod selection;
 mod shadow;
 mod trust;
 mod view;

@@ -16,8 +16,8 @@ mod lint;
 mod loader;
 mod merged;
 mod node;
-mod sheet;
 mod replacement;
+mod sheet;
 mod sources;
 #[cfg(test)]
 mod tests;

@@ -8,15 +8,15 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 use tokio::runtime;
 use toolgate::cohort::{Bench, Corpus, Report, Status, Store, Thresholds};
-use toolgate::config::{Global, JudgeMode, Loader, Scope};
-use toolgate::{Gate, Limits, LocalMachine, Machine, Places, Request};
+use toolgate::config::JudgeMode;
+use toolgate::{Gate, Places};
 
+use super::selection::Selection;
 use super::view;
 
 const FAILED: u8 = 1;
@@ -79,26 +79,6 @@ enum Command {
         #[command(flatten)]
         output: Output,
     },
-}
-
-/// The flags that select a config, and so a judge.
-#[derive(clap::Args)]
-struct Selection {
-    /// Use this file in place of the global config, and trust it
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-
-    /// The folder whose config names the judge [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
-
-    /// Apply this agent's own config too
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-
-    /// Leave out Pi's own config files, as other agents do
-    #[arg(long)]
-    no_pi_files: bool,
 }
 
 #[derive(clap::Args)]
@@ -190,16 +170,7 @@ fn list(store: &Store, output: &Output) -> Result<ExitCode> {
 
 impl Selection {
     async fn bench(self, places: &Places) -> Result<(Bench, JudgeMode)> {
-        let request = Request::bash("", super::working_folder(self.cwd.as_ref())?);
-        let deadline = Instant::now() + Limits::default().deadline;
-        let site = LocalMachine::new(places.clone()).locate(&request, deadline)?;
-        let loaded = Loader::new(places.clone()).load(&Scope {
-            cwd: site.cwd.into(),
-            workspace: site.workspace.map(PathBuf::from),
-            agent_name: self.agent,
-            read_pi_files: !self.no_pi_files,
-            global: self.config.map_or(Global::Default, Global::File),
-        })?;
+        let loaded = self.load(places)?;
         loaded.warnings.iter().for_each(|warning| view::tell("warning", warning));
         let judge = loaded.trusted.judge();
         ensure!(judge.model.is_some(), "the config names no judge; set `judge.model`");
