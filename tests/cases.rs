@@ -207,3 +207,17 @@ fn saved_decisions_pass_when_all_that_they_rested_on_is_gone() {
     assert_eq!(mock.received().len(), 1);
     assert_exit(&scratch.run(&["policy", "save", "nope", "team"]), 1, &["no record nope"]);
 }
+
+#[test]
+fn no_case_file_is_passed_over_and_a_masked_call_saves_as_a_case_that_passes() {
+    let scratch = Scratch::new();
+    scratch.check(&format!("echo hi > ghp_{}", "a1".repeat(18)));
+    fs::create_dir_all(scratch.project.join("team")).unwrap();
+    assert_exit(&save_last(&scratch, "masked"), 0, &["mask"]);
+
+    let failing = |command| json!({ "version": 1, "cases": [case(command, "deny")] }).to_string();
+    scratch.write("project/team/tests/b.json", failing("pwd"));
+    scratch.write("project/team/tests/more/c.jsonc", failing("whoami"));
+    scratch.write("project/team/tests/config.json", "{}");
+    assert_exit(&test(&scratch, &[]), 1, &["pwd", "whoami"]);
+}

@@ -223,3 +223,17 @@ fn a_candidate_must_load_and_is_told_of_facts_that_are_missing() {
         assert_mentions(&says(&scratch, &["diff", flag, file], 2), &["error", cause]);
     }
 }
+
+#[test]
+fn a_new_build_is_compared_with_the_copy_that_was_added() {
+    let scratch = Scratch::new();
+    scratch.write("team/policy.wasm", include_bytes!("fixtures/ruleset-1.0.0.wasm"));
+    run(&scratch, &["policy", "add", "team"], 0);
+    assert_answer(&scratch.check(DELEGABLE), "allow component");
+    run(&scratch, &["diff", "--component", "team", "--fail-on", "any"], 0);
+
+    // Beside the old copy, a ruleset that abstains would change nothing.
+    scratch.write("team/policy.wasm", guests::ruleset("nothing"));
+    let said = says(&scratch, &["diff", "--component", "team", "--fail-on", "any"], 1);
+    assert_mentions(&said, &[DELEGABLE]);
+}

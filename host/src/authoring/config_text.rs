@@ -55,6 +55,12 @@ impl Entry {
         self.0.get("path")?.value()?.as_string_lit()?.decoded_value().ok()
     }
 
+    pub(super) fn remove(&self, key: &str) {
+        if let Some(property) = self.0.get(key) {
+            property.remove();
+        }
+    }
+
     pub(super) fn set(&self, key: &str, value: Value) {
         match self.0.get(key) {
             Some(property) => property.set_value(input(value)),

@@ -90,6 +90,10 @@ pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installe
     let in_place = earlier.clone().filter(|path| is_source(path));
     let path = in_place.clone().unwrap_or(copy);
     for entry in &entries {
+        // A judge has only one place, and another judge's settings are not this one's.
+        if entry.path().is_some_and(|path| !is_source(&path) && !is_copy(&path, &name)) {
+            entry.remove("config");
+        }
         entry.set("path", path.as_str().into());
         entry.set("sha256", sha256.as_str().into());
         if let Some(settings) = &wanted.settings {
@@ -128,6 +132,12 @@ fn read_config(file: &Path) -> Result<String> {
     };
     config::components_in(file, &text)?;
     Ok(text)
+}
+
+/// Whether `pinned` is a copy that [`install`] made of an earlier build of `source`.
+pub(crate) fn is_copy_of(pinned: &Path, source: &Path) -> bool {
+    let stored = pinned.parent().and_then(Path::parent).and_then(|it| pinned.strip_prefix(it).ok());
+    stored.and_then(Path::to_str).is_some_and(|path| is_copy(path, &name_of(None, source)))
 }
 
 fn name_of(given: Option<&str>, source: &Path) -> String {

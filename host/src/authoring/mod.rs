@@ -15,6 +15,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
 pub use self::build::build;
+pub(crate) use self::install::is_copy_of;
 pub use self::install::{Installation, Installed, install};
 pub use self::project::create;
 pub use crate::sandbox::{Inspection, World};

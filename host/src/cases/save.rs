@@ -55,7 +55,11 @@ pub fn save(log: &AuditLog, id: &str, folder: &Path, name: Option<&str>) -> Resu
     let name = name.map_or_else(|| format!("record {id}"), String::from);
     let caveats = caveats(&record);
     let notes: String = caveats.iter().map(|caveat| format!("// Note: {caveat}.\n")).collect();
-    let file = json!({ "version": VERSION, "cases": [case(&record, &name, snapshots)] });
+    let mut case = case(&record, &name, snapshots);
+    let call =
+        case.iter_mut().filter(|(key, _)| ["command", "input", "facts"].contains(&key.as_str()));
+    call.filter(|_| record.masked).for_each(|(_, value)| crate::replay::fill_masks(value));
+    let file = json!({ "version": VERSION, "cases": [case] });
 
     let path = folder.join(format!("tests/{}.jsonc", stem(&name).unwrap_or_else(|| id.into())));
     create(&path, format!("{notes}{file:#}\n").as_bytes())?;

@@ -94,12 +94,27 @@ fn case_files(tests: &Path) -> io::Result<Vec<PathBuf>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
-    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    // Editors and archivers leave hidden files beside the real ones.
-    files.retain(|path| {
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("jsonc"))
-            && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-    });
+    let mut files = Vec::new();
+    for entry in entries {
+        let (entry, is) = (entry?, |path: &Path, it: &str| {
+            path.extension().is_some_and(|own| own.eq_ignore_ascii_case(it))
+        });
+        let path = entry.path();
+        // Editors and archivers leave hidden files beside the real ones.
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
+        // A plain JSON file may also be a config that the cases name.
+        let has_cases = || {
+            crate::text_file::read(&path, crate::config::MAX_CONFIG_BYTES)
+                .is_ok_and(|it| it.contains("\"cases\""))
+        };
+        if entry.file_type()?.is_dir() {
+            files.extend(case_files(&path)?);
+        } else if is(&path, "jsonc") || is(&path, "json") && has_cases() {
+            files.push(path);
+        }
+    }
     files.sort_unstable();
     Ok(files)
 }

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", group = "proposal")]
     config: Option<PathBuf>,
 
-    /// Try this ruleset too, or in place of the one that was at this path; may be repeated
+    /// Try this ruleset or project, in place of its earlier build if there is one; may be repeated
     #[arg(long = "component", value_name = "FILE", group = "proposal")]
     components: Vec<PathBuf>,
 

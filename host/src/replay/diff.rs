@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::answer::{Answer, Standing};
 use super::{Replayer, Run, alteration, other_builtin};
 use crate::audit::Record;
+use crate::authoring;
 use crate::config::{ComponentEntry, Config, Loaded, Replacement};
 use crate::request::Site;
 use crate::verdict::Origin;
@@ -96,8 +97,21 @@ impl Diff {
     pub fn new(replayer: Replayer, proposal: &Proposal, user_home: Option<&Path>) -> Result<Self> {
         let config = proposal.config.as_deref().map(|path| Replacement::read(path, user_home));
         let config = config.transpose()?;
-        let components = proposal.components.iter().map(std::path::absolute);
-        let components = components.collect::<Result<Vec<_>, _>>()?;
+        let locate = |path: &PathBuf| {
+            let file = std::path::absolute(authoring::component_file(path)?)?;
+            if replayer
+                .sandbox
+                .inspect(&file)
+                .is_ok_and(|it| it.world == Some(authoring::World::Triage))
+            {
+                bail!(
+                    "{} is a judge, and `diff` compares rules; try it with `toolgate probe`",
+                    path.display()
+                );
+            }
+            Ok(file)
+        };
+        let components = proposal.components.iter().map(locate).collect::<Result<Vec<_>>>()?;
         let alone = config.as_ref().map(Replacement::alone).transpose()?;
         if let Some(alone) = alone.as_ref().filter(|it| it.triage().is_some()) {
             replayer.triage(alone)?;
@@ -156,6 +170,10 @@ impl Diff {
         );
 
         let run = self.replayer.run(record, site, proposed, false).await?;
+        // A fault denies, but a proposal that fails is not thereby stricter.
+        if run.answer().is_fault() && !before.is_fault() && alteration(record).is_none() {
+            bail!("the proposal fails: {}", run.record.reason);
+        }
         let after = run.answer().rules;
         let doubt = alteration(record)
             .or(before.is_fault().then_some("it was denied by a fault that does not recur"));
@@ -218,14 +236,18 @@ impl Diff {
     }
 }
 
-/// The configured rulesets, with each of `files` unpinned if it is among them, and else added.
+/// The configured rulesets, with each of `files` in place of its earlier build, or else added.
 fn with_files(configured: &[ComponentEntry], files: &[PathBuf]) -> Vec<ComponentEntry> {
     let mut entries = configured.to_vec();
     for file in files {
         let real = file.canonicalize().ok();
         let mut found = false;
         for entry in &mut entries {
-            if entry.path == *file || (real.is_some() && entry.path.canonicalize().ok() == real) {
+            let is_earlier = |real: &PathBuf| {
+                entry.path.canonicalize().is_ok_and(|it| it == *real)
+                    || authoring::is_copy_of(&entry.path, real)
+            };
+            if entry.path == *file || real.as_ref().is_some_and(is_earlier) {
                 (entry.path, entry.sha256, found) = (file.clone(), None, true);
             }
         }

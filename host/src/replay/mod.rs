@@ -143,7 +143,7 @@ impl Replayer {
 }
 
 /// Puts a plain word where a credential was. To a shell, the mask's brackets would be a wildcard.
-fn fill_masks(value: &mut Value) {
+pub(crate) fn fill_masks(value: &mut Value) {
     match value {
         Value::String(text) => *text = text.replace(MASK, "MASKED"),
         Value::Array(items) => items.iter_mut().for_each(fill_masks),

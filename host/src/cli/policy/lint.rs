@@ -10,7 +10,7 @@ use crate::cli::selection::Selection;
 use crate::cli::view::{self, Inert};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 clean, 1 a rule has no effect or the config does not load.")]
+#[command(after_help = "Exit status: 0 clean, 1 a rule has no effect, 2 the config does not load.")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
@@ -21,6 +21,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, places: Places) -> Result<ExitCode> {
+    Ok(lint(args, places).unwrap_or_else(|error| crate::cli::replay::fail(&error)))
+}
+
+fn lint(args: Args, places: Places) -> Result<ExitCode> {
     let loaded = args.selection.load(&places)?;
     let lints = config::lint(loaded.with_untrusted.as_ref().unwrap_or(&loaded.trusted));
     let news =
