@@ -229,11 +229,11 @@ fn a_new_build_is_compared_with_the_copy_that_was_added() {
     let scratch = Scratch::new();
     scratch.write("team/policy.wasm", include_bytes!("fixtures/ruleset-1.0.0.wasm"));
     run(&scratch, &["policy", "add", "team"], 0);
-    assert_answer(&scratch.check(DELEGABLE), "allow component");
+    assert_answer(&scratch.check("acmectl destroy"), "deny component");
     run(&scratch, &["diff", "--component", "team", "--fail-on", "any"], 0);
 
-    // Beside the old copy, a ruleset that abstains would change nothing.
+    // This one allows everything. Beside the old copy, that copy's deny would hide it.
     scratch.write("team/policy.wasm", guests::ruleset("nothing"));
-    let said = says(&scratch, &["diff", "--component", "team", "--fail-on", "any"], 1);
-    assert_mentions(&said, &[DELEGABLE]);
+    let said = says(&scratch, &["diff", "--component", "team"], 1);
+    assert_mentions(&said, &["1 looser", "acmectl destroy"]);
 }
