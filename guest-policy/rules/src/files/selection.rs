@@ -165,7 +165,14 @@ impl Disk<'_> {
                 if let Some(loss) = self.overlay.moved(&root.real).filter(|_| how >= Use::Write) {
                     op.add(&effects::FILE_DELETE_UNSAVED, self.describe(&loss));
                 }
-                self.record(op, root, how.access());
+                // The folder itself stays. Each match that matters is among the paths already.
+                let effect = if how.access() == Access::Delete {
+                    &effects::FILE_DELETE
+                } else {
+                    &effects::FILE_WRITE
+                };
+                op.add(effect, format!("what matches in {}", self.show(&root.real)));
+                self.record(op, root, Access::Read);
             }
             (Zone::Scratch, _)
                 if !everything && is_temp_root(&root.real) && self.loss(&root).is_none() =>

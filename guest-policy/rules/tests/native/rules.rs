@@ -297,3 +297,10 @@ fn the_path_gate_sees_every_path_of_a_call() {
         &[(r#"@read {"path": "src/skills/a.rs"}"#, "allow")],
     );
 }
+
+#[test]
+fn deleting_what_matches_is_not_deleting_the_folder() {
+    let found = findings(&json!({}), "find src -name '*.orig' -delete").unwrap();
+    assert_eq!(found[0].ruling().reason, "`find` removes what matches in src, with nothing lost");
+    assert!(found[0].operation.paths.iter().all(|(access, _)| access.name() == "read"));
+}
