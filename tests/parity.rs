@@ -19,7 +19,8 @@ const RULES: [(&str, Verdict); 4] = [
     ("rm -rf src", Verdict::Deny),
 ];
 
-struct Native(RefCell<DiskFacts>);
+/// The disk, and the site that the host recorded.
+struct Native(RefCell<DiskFacts>, Value);
 
 impl toolgate_policy::Facts for Native {
     fn resolve(&self, path: &str, follow: bool) -> Option<Entry> {
@@ -59,8 +60,8 @@ impl Config for Native {
         None
     }
 
-    fn context(&self, _: &str) -> Vec<String> {
-        Vec::new()
+    fn context(&self, name: &str) -> Vec<String> {
+        serde_json::from_value(self.1[name.replace('-', "_")].clone()).unwrap()
     }
 
     fn surfaces(&self) -> Vec<String> {
@@ -96,13 +97,11 @@ fn native_and_wasm_give_the_same_answers() {
         RULES.into_iter().map(|(it, verdict)| (it.into(), name(verdict))).collect();
     scratch.config(&json!({ "permission": { "bash": rules } }));
 
-    // The host adds its own state to these, which the native side does not know.
-    let examples =
-        toolgate_rules::EXAMPLES.iter().filter(|it| !["file.wipe", "guard.state"].contains(&it.1));
     let mut all = commands(200);
-    all.extend(examples.map(|it| it.0.to_owned()));
+    all.extend(toolgate_rules::EXAMPLES.iter().map(|it| it.0.to_owned()));
     let decisions = scratch.batch(&all.iter().map(|it| bash(it)).collect::<Vec<_>>());
 
+    let site = scratch.records()[0]["site"].take();
     let [project, home] =
         [&scratch.project, &scratch.home].map(|it| it.to_str().unwrap().to_owned());
     for (command, decision) in all.iter().zip(decisions) {
@@ -113,7 +112,7 @@ fn native_and_wasm_give_the_same_answers() {
             Some(home.clone().into()),
             deadline,
         );
-        let native = Native(facts.into());
+        let native = Native(facts.into(), site.clone());
         let call = Call {
             tool: "bash".into(),
             input: json!({ "command": command }),
