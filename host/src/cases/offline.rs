@@ -38,20 +38,6 @@ pub(crate) async fn decide(
     replies: Vec<Exchange>,
     headless: bool,
     request: Request,
-) -> (Decision, Option<Record>) {
-    let Offline { decision, record, .. } =
-        metered(sandbox, configs, machine, replies, headless, request).await;
-    (decision, record)
-}
-
-/// As [`decide`], with the fuel.
-pub(crate) async fn metered(
-    sandbox: Arc<Sandbox>,
-    configs: Loaded,
-    machine: impl Machine + 'static,
-    replies: Vec<Exchange>,
-    headless: bool,
-    request: Request,
 ) -> Offline {
     let versions = replies.iter().filter_map(|exchange| match exchange {
         Exchange::Reply(reply) => Some(reply.model.clone()),

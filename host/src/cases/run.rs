@@ -57,12 +57,12 @@ impl Case {
         let (replies, request) = (self.replies.clone(), self.request.clone());
         let Offline { mut decision, record, fuel } = match &self.world {
             World::MadeUp(machine) => {
-                offline::metered(sandbox, configs, machine.clone(), replies, self.headless, request)
+                offline::decide(sandbox, configs, machine.clone(), replies, self.headless, request)
                     .await
             }
             World::Recorded(site, facts) => {
                 let machine = Recorded::new(Clone::clone(site), facts.clone());
-                let mut found = offline::metered(
+                let mut found = offline::decide(
                     sandbox,
                     configs,
                     machine.clone(),

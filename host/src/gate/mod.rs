@@ -47,6 +47,9 @@ use crate::places::Places;
 use crate::request::{Request, Site};
 use crate::sandbox::{Sandbox, Tape};
 
+/// Starts the reason of such a fault. Replay finds it in stored records, so it must not change.
+pub(crate) const AUTHORIZER_FAILED: &str = "the authorizer failed";
+
 /// Decides tool calls. Clones are cheap, and any number of decisions may run at once.
 #[derive(Clone)]
 pub struct Gate {
@@ -189,9 +192,7 @@ impl Trial<'_> {
             Ok(Outcome::by_authorizer(open, authorizer.role(), consent))
         };
         (isolated(work).await.unwrap_or_else(|stopped| Err(anyhow::Error::from(stopped))))
-            .unwrap_or_else(|error| {
-                Outcome::fault(format_args!("the authorizer failed: {error:#}"))
-            })
+            .unwrap_or_else(|error| Outcome::fault(format_args!("{AUTHORIZER_FAILED}: {error:#}")))
     }
 
     fn explain(&self, outcome: &Outcome) -> Decision {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::audit::Record;
 use crate::decision::{Hold, Operation};
+use crate::gate::AUTHORIZER_FAILED;
 use crate::verdict::{Origin, Verdict};
 
 /// The rules' answer to a call. Ordered from the loosest to the strictest.
@@ -91,7 +92,7 @@ pub(super) fn was_settled(record: &Record) -> bool {
         | Origin::AuthorizerUser
         | Origin::AuthorizerParent
         | Origin::AuthorizerDenying => true,
-        Origin::Fault => record.reason.starts_with("the authorizer failed"),
+        Origin::Fault => record.reason.starts_with(AUTHORIZER_FAILED),
         Origin::Global
         | Origin::Project
         | Origin::Agent

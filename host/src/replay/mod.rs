@@ -128,7 +128,7 @@ impl Replayer {
             None => configs.trusted = Config::without_judge(configs.trusted),
         }
         let machine = Recorded::new(site.clone(), facts);
-        let (decision, record) = offline::decide(
+        let offline::Offline { decision, record, .. } = offline::decide(
             self.sandbox.clone(),
             configs,
             machine.clone(),
