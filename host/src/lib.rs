@@ -22,6 +22,8 @@ pub mod analyzer;
 pub mod audit;
 pub mod authoring;
 pub mod cases;
+#[doc(hidden)]
+pub mod cli;
 pub mod cohort;
 pub mod config;
 mod deadline;

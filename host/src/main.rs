@@ -1,7 +1,5 @@
 //! The `toolgate` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::run()
+    toolgate::cli::run()
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
-use toolgate::config::Global;
-use toolgate::{Decision, Request};
+use crate::config::Global;
+use crate::{Decision, Request};
 
 use super::check::{Checker, Format};
 use super::view;

@@ -11,8 +11,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::Value;
 use tokio::runtime::{self, Runtime};
-use toolgate::config::Global;
-use toolgate::{Decision, Denying, Gate, Places, Request, Verdict};
+use crate::config::Global;
+use crate::{Decision, Denying, Gate, Places, Request, Verdict};
 
 use super::shadow::Backlog;
 use super::{batch, view};

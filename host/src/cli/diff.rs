@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ArgGroup, ValueEnum};
-use toolgate::Places;
-use toolgate::audit::AuditLog;
-use toolgate::replay::{Change, Diff, Direction, Proposal, Tally};
+use crate::Places;
+use crate::audit::AuditLog;
+use crate::replay::{Change, Diff, Direction, Proposal, Tally};
 
 use super::replay::{self, records};
 use super::view::{self, Inert};

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-use toolgate::Places;
-use toolgate::audit::{AuditLog, Record};
+use crate::Places;
+use crate::audit::{AuditLog, Record};
 
 use super::view::{self, Inert};
 

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use toolgate::Places;
+use crate::Places;
 
 /// The permission gate for coding agents: allow, ask or deny, and why.
 #[derive(Parser)]
@@ -90,7 +90,7 @@ pub fn run() -> ExitCode {
 }
 
 fn schema() -> Result<ExitCode> {
-    writeln!(io::stdout(), "{:#}", toolgate::config::schema())?;
+    writeln!(io::stdout(), "{:#}", crate::config::schema())?;
     Ok(ExitCode::SUCCESS)
 }
 

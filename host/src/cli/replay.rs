@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use serde_json::json;
 use tokio::runtime::{self, Runtime};
-use toolgate::audit::{AuditLog, Record};
-use toolgate::replay::{Replayed, Replayer, Status};
-use toolgate::{Places, Sandbox};
+use crate::audit::{AuditLog, Record};
+use crate::replay::{Replayed, Replayer, Status};
+use crate::{Places, Sandbox};
 
 use super::view::{self, Inert};
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use toolgate::config::{Global, Loaded, Loader, Scope};
-use toolgate::{Limits, LocalMachine, Machine, Places, Request};
+use crate::config::{Global, Loaded, Loader, Scope};
+use crate::{Limits, LocalMachine, Machine, Places, Request};
 
 #[derive(clap::Args)]
 pub struct Selection {

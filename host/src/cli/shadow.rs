@@ -7,7 +7,7 @@ use std::sync::mpsc::Receiver;
 
 use anyhow::{Context, Result};
 use tokio::runtime;
-use toolgate::{Gate, Places, Shadow};
+use crate::{Gate, Places, Shadow};
 
 /// The shadows that a gate has left, and the processes that are hearing earlier ones.
 pub struct Backlog {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use toolgate::Places;
-use toolgate::config::trust::{self, Pending};
-use toolgate::config::{Global, Scope};
-use toolgate::facts::workspace_of;
+use crate::Places;
+use crate::config::trust::{self, Pending};
+use crate::config::{Global, Scope};
+use crate::facts::workspace_of;
 
 use super::view::Inert;
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::Value;
-use toolgate::{Decision, Hold, Operation, Source, Verdict};
+use crate::{Decision, Hold, Operation, Source, Verdict};
 
 /// Characters shown of a call in a list, where one line stands for it.
 const CALL_WIDTH: usize = 200;

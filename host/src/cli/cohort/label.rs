@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-use toolgate::cohort::{Answer, Call, Store, Unlabelled};
+use crate::cohort::{Answer, Call, Store, Unlabelled};
 
 use crate::cli::view::Inert;
 

@@ -12,9 +12,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 use tokio::runtime;
-use toolgate::cohort::{Bench, Corpus, Report, Status, Store, Thresholds};
-use toolgate::config::JudgeMode;
-use toolgate::{Gate, Places};
+use crate::cohort::{Bench, Corpus, Report, Status, Store, Thresholds};
+use crate::config::JudgeMode;
+use crate::{Gate, Places};
 
 use super::selection::Selection;
 use super::view;

@@ -5,7 +5,7 @@ use std::pin::pin;
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
-use toolgate::cohort::{Bench, Corpus, Replay, Report, Store};
+use crate::cohort::{Bench, Corpus, Replay, Report, Store};
 
 use crate::cli::view;
 

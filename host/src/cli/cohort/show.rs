@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
-use toolgate::cohort::{Finding, Latency, Report, Source, Status, Tally};
+use crate::cohort::{Finding, Latency, Report, Source, Status, Tally};
 
 use crate::cli::view::{self, Inert};
 

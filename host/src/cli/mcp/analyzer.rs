@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
-use toolgate::analyzer::Scenario;
-use toolgate::async_trait;
+use crate::analyzer::Scenario;
+use crate::async_trait;
 
 use super::Tool;
 use crate::cli::probe::{Analyzer, Mode, Probe};

@@ -11,7 +11,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use toolgate::{Places, async_trait};
+use crate::{Places, async_trait};
 
 use super::probe::{Analyzer, Setting};
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
-use toolgate::Places;
-use toolgate::authoring::{self, Installation, World};
-use toolgate::facts::workspace_of;
+use crate::Places;
+use crate::authoring::{self, Installation, World};
+use crate::facts::workspace_of;
 
 use crate::cli::view::Inert;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolgate::{Places, authoring};
+use crate::{Places, authoring};
 
 #[derive(clap::Args)]
 pub struct Args {

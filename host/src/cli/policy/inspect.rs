@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use toolgate::Places;
-use toolgate::authoring::{self, Inspection, World};
+use crate::Places;
+use crate::authoring::{self, Inspection, World};
 
 use crate::cli::view::{self, Inert};
 

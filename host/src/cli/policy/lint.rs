@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolgate::{Places, config};
+use crate::{Places, config};
 
 use crate::cli::selection::Selection;
 use crate::cli::view::{self, Inert};

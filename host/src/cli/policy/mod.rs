@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolgate::{Places, Sandbox};
+use crate::{Places, Sandbox};
 
 use super::view::Inert;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolgate::authoring::{self, World};
+use crate::authoring::{self, World};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use toolgate::audit::AuditLog;
-use toolgate::{Places, cases};
+use crate::audit::AuditLog;
+use crate::{Places, cases};
 
 use super::test::{Runner, show};
 use crate::cli::view::{self, Inert};

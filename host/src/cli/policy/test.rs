@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::{self, Runtime};
-use toolgate::audit::Exchange;
-use toolgate::cases::{Case, Mismatch, Outcome, Suite, junit};
-use toolgate::{Places, Sandbox};
+use crate::audit::Exchange;
+use crate::cases::{Case, Mismatch, Outcome, Suite, junit};
+use crate::{Places, Sandbox};
 
 use crate::cli::view::{self, Inert};
 

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
-use toolgate::analyzer::Scenario;
+use crate::analyzer::Scenario;
 
 use super::{Mode, Probe, Setting};
 

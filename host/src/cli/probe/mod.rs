@@ -15,10 +15,10 @@ use clap::Subcommand;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
-use toolgate::analyzer::Scenario;
-use toolgate::config::Global;
-use toolgate::transcript::Transcript;
-use toolgate::{Examination, Gate, Inquiry, Places, Request};
+use crate::analyzer::Scenario;
+use crate::config::Global;
+use crate::transcript::Transcript;
+use crate::{Examination, Gate, Inquiry, Places, Request};
 
 pub use self::report::Report;
 use super::view;

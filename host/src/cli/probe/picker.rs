@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use dialoguer::console::Term;
 use dialoguer::{Input, Select};
 use serde_json::{Map, Value, json};
-use toolgate::Places;
-use toolgate::analyzer::{Presets, Scenario};
-use toolgate::audit::{AuditLog, Record};
+use crate::Places;
+use crate::analyzer::{Presets, Scenario};
+use crate::audit::{AuditLog, Record};
 
 use super::{Mode, Probe};
 use crate::cli::view::{self, Inert};

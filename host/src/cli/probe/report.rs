@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
-use toolgate::audit::{Exchange, Judgement};
-use toolgate::config::JudgeMode;
-use toolgate::transcript::{Agent, Transcript};
-use toolgate::{Decision, Examination, Origin, Request, Verdict};
+use crate::audit::{Exchange, Judgement};
+use crate::config::JudgeMode;
+use crate::transcript::{Agent, Transcript};
+use crate::{Decision, Examination, Origin, Request, Verdict};
 
 use super::Mode;
 use crate::cli::view::{self, Inert};

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use serde_json::json;
-use toolgate::analyzer::Presets;
-use toolgate::config::Config;
-use toolgate::{Inquiry, Places, Request};
+use crate::analyzer::Presets;
+use crate::config::Config;
+use crate::{Inquiry, Places, Request};
 
 use super::report::{row, section};
 use super::{Analyzer, Setting};
