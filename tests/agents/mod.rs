@@ -1,0 +1,9 @@
+//! The real agents, each driven by a mock model and gated by what `toolgate install` registered.
+//! An agent exits 0 after a refusal too, so a call is judged by what it did to the disk.
+//!
+//! ```sh
+//! bash .ci/agents target/agents
+//! TOOLGATE_TEST_AGENTS=$PWD/target/agents cargo test --test e2e agents:: -- --ignored
+//! ```
+
+pub mod harness;
