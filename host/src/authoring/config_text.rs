@@ -1,53 +1,34 @@
 //! Edits a config's component entries, and leaves every other byte alone.
 
-use anyhow::Result;
-use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject};
 use serde_json::Value;
 
 use super::World;
+use crate::config::edit::ConfigText;
 
-const BOM: char = '\u{feff}';
-
-/// A config's text, open for editing.
-pub(super) struct ConfigText {
-    prefix: String,
-    root: CstRootNode,
-}
-
-/// A `{ path, sha256, config }` within it.
+/// A `{ path, sha256, config }` in a config.
 pub(super) struct Entry(CstObject);
 
-impl ConfigText {
-    pub(super) fn parse(text: &str) -> Result<Self> {
-        let body = text.trim_start_matches(BOM);
-        Ok(Self {
-            prefix: text[..text.len() - body.len()].to_owned(),
-            root: CstRootNode::parse(body, &ParseOptions::default())?,
-        })
+/// The entries whose path `is_same` accepts, or else a new one. A judge has only one place.
+pub(super) fn entries(
+    config: &ConfigText,
+    world: World,
+    is_same: impl Fn(&str) -> bool,
+) -> Vec<Entry> {
+    let root = config.root();
+    if world == World::Triage {
+        return vec![Entry(root.object_value_or_set("judge").object_value_or_set("component"))];
     }
-
-    pub(super) fn text(&self) -> String {
-        format!("{}{}", self.prefix, self.root)
+    let list = root.array_value_or_set("components");
+    let mut entries: Vec<_> = (list.elements().iter())
+        .filter_map(|element| element.as_object().map(Entry))
+        .filter(|entry| entry.path().is_some_and(|path| is_same(&path)))
+        .collect();
+    if entries.is_empty() {
+        list.ensure_multiline();
+        entries.extend(list.append(CstInputValue::Object(Vec::new())).as_object().map(Entry));
     }
-
-    /// The entries whose path `is_same` accepts, or else a new one. A judge has only one place.
-    pub(super) fn entries(&self, world: World, is_same: impl Fn(&str) -> bool) -> Vec<Entry> {
-        let root = self.root.object_value_or_set();
-        if world == World::Triage {
-            return vec![Entry(root.object_value_or_set("judge").object_value_or_set("component"))];
-        }
-        let list = root.array_value_or_set("components");
-        let mut entries: Vec<_> = (list.elements().iter())
-            .filter_map(|element| element.as_object().map(Entry))
-            .filter(|entry| entry.path().is_some_and(|path| is_same(&path)))
-            .collect();
-        if entries.is_empty() {
-            list.ensure_multiline();
-            entries.extend(list.append(CstInputValue::Object(Vec::new())).as_object().map(Entry));
-        }
-        entries
-    }
+    entries
 }
 
 impl Entry {

@@ -4,8 +4,7 @@
 //! output, which the next build replaces. It names a copy, with the digest in its file name: one
 //! rename of the config then switches versions, and old ones remain for replay.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,11 +12,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::config_text::ConfigText;
-use super::{COMPONENT, World, replace};
-use crate::config::{self, ComponentEntry, Global, MAX_CONFIG_BYTES};
+use super::{COMPONENT, World, config_text, replace};
+use crate::config::edit::{ConfigFile, ConfigText};
+use crate::config::{self, ComponentEntry, Global};
 use crate::places::expand_home;
-use crate::{Gate, Origin, Places, Request, Sandbox, text_file};
+use crate::{Gate, Origin, Places, Request, Sandbox};
 
 /// The folder of the copies, beside the config.
 const STORE: &str = "policies";
@@ -70,13 +69,8 @@ pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installe
 
     let file = std::path::absolute(wanted.config_file)?;
     let folder = file.parent().context("the config must be a file")?;
-    // Held to the end, so that two of these commands do not lose each other's entry.
-    let _turn = fs::create_dir_all(folder)
-        .and_then(|()| File::open(folder))
-        .and_then(|handle| handle.lock().map(|()| handle))
-        .with_context(|| format!("cannot open {}", folder.display()))?;
-    let old = read_config(&file)?;
-    let config = ConfigText::parse(&old)?;
+    let locked = ConfigFile::lock(&file)?;
+    let config = ConfigText::parse(locked.text().unwrap_or("{}\n"))?;
 
     let name = name_of(wanted.name, &source);
     let copy = format!("{STORE}/{name}-{}.wasm", &sha256[..DIGITS]);
@@ -84,7 +78,8 @@ pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installe
         expand_home(Path::new(path), wanted.user_home)
             .is_some_and(|path| folder.join(path).canonicalize().is_ok_and(|path| path == source))
     };
-    let entries = config.entries(world, |path| is_source(path) || is_copy(path, &name));
+    let entries =
+        config_text::entries(&config, world, |path| is_source(path) || is_copy(path, &name));
     let earlier = entries.iter().find_map(|entry| entry.path());
     // Whoever wrote the file's own path into the config wants it there.
     let in_place = earlier.clone().filter(|path| is_source(path));
@@ -116,22 +111,9 @@ pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installe
     if in_place.is_none() {
         replace(&folder.join(&path), &bytes)?;
     }
-    if new != old {
-        // Through a link, such as one into a repository of dotfiles.
-        replace(&file.canonicalize().unwrap_or_else(|_| file.clone()), new.as_bytes())?;
-    }
+    locked.save(&new)?;
     let replaced = earlier.filter(|earlier| *earlier != path);
     Ok(Installed { world, path, sha256, replaced })
-}
-
-/// The text of a valid config.
-fn read_config(file: &Path) -> Result<String> {
-    let text = match text_file::read(file, MAX_CONFIG_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound && !file.is_symlink() => "{}\n".into(),
-        text => text.with_context(|| format!("cannot read {}", file.display()))?,
-    };
-    config::components_in(file, &text)?;
-    Ok(text)
 }
 
 /// Whether `pinned` is a copy that [`install`] made of an earlier build of `source`.

@@ -50,7 +50,7 @@ fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
 }
 
 /// Replaces a file by rename, so that a decision under way sees the old content or the new.
-fn replace(path: &Path, content: &[u8]) -> Result<()> {
+pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
     stage(path, content)
         .and_then(|file| Ok(file.persist(path).map(drop)?))
         .with_context(|| format!("cannot write {}", path.display()))

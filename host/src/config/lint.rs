@@ -117,7 +117,7 @@ fn never_matches(Rule { surface, pattern, .. }: &Rule) -> Option<String> {
 
 /// Whether the pattern `wide` matches every text that the pattern `narrow` does. It may miss a
 /// cover, and never claims a false one.
-fn covers(wide: &str, narrow: &str) -> bool {
+pub(super) fn covers(wide: &str, narrow: &str) -> bool {
     let (mut wide, mut narrow, mut star) = (wide.chars(), narrow.chars(), None);
     loop {
         let wanted = wide.next();
