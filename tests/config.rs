@@ -33,6 +33,7 @@ fn the_manuals_examples_load() {
     let scope = Scope {
         cwd: scratch.project.clone(),
         workspace: None,
+        client: None,
         agent_name: Some("reviewer".to_owned()),
         read_pi_files: true,
         global: Global::Default,

@@ -20,6 +20,9 @@ pub struct Decision {
     pub reason: String,
     /// Whether this is an ask that a judge may settle.
     pub delegable: bool,
+    /// What a hook tells its agent of an ask.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handling: Option<Handling>,
     /// The effect classes and specific names of all operations, in order of appearance.
     pub effects: Vec<String>,
     /// What the call does, and what the rulesets said to each part.
@@ -30,6 +33,23 @@ pub struct Decision {
     /// What the user should hear of, though it did not deny the call.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+impl Decision {
+    /// The operations that the rulesets asked about.
+    pub fn asked(&self) -> impl Iterator<Item = &Operation> {
+        self.operations.iter().filter(|it| it.ruling.verdict == Verdict::Ask)
+    }
+}
+
+/// How an ask is left to the agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Handling {
+    /// It is told to prompt the person.
+    Prompt,
+    /// It is told nothing, so its own rules and prompt decide.
+    Abstain,
 }
 
 /// One thing that a call does, with the rulesets' answer to it.
@@ -58,6 +78,14 @@ pub struct Intent {
     pub paths: Vec<(String, String)>,
 }
 
+impl Intent {
+    /// The effect classes, without the specific names.
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        let effects = self.effects.iter().map(String::as_str);
+        effects.filter(|name| !name.contains('.') || name.starts_with("external."))
+    }
+}
+
 /// A ruleset's answer to one operation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -79,9 +107,9 @@ pub struct Ruling {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Hold {
-    /// The judge, yolo or a person.
+    /// The judge, a grant, yolo or a person.
     Judge,
-    /// Yolo or a person.
+    /// A grant, yolo or a person.
     Person,
     /// Yolo or a person, and no pattern covers it.
     Floor,

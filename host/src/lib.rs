@@ -18,6 +18,7 @@
 //! [`GateBuilder`] takes your own [`Authorizer`] and [`model::Model`], and your own config, facts
 //! and audit sink too.
 
+mod agents;
 pub mod analyzer;
 pub mod audit;
 pub mod authoring;
@@ -30,6 +31,8 @@ mod deadline;
 mod decision;
 pub mod facts;
 mod gate;
+mod grants;
+mod inert;
 mod limits;
 mod mask;
 pub mod model;
@@ -37,6 +40,7 @@ mod places;
 pub mod replay;
 mod request;
 mod sandbox;
+mod suggest;
 mod text_file;
 pub mod transcript;
 mod verdict;
@@ -44,7 +48,7 @@ mod verdict;
 /// The attribute with which to implement this crate's async traits.
 pub use async_trait::async_trait;
 
-pub use crate::decision::{Decision, Hold, Intent, Operation, Ruling, Source};
+pub use crate::decision::{Decision, Handling, Hold, Intent, Operation, Ruling, Source};
 pub use crate::gate::{
     Authorizer, Candidate, ConfigSource, Consent, Denying, Examination, Gate, GateBuilder, Inquiry,
     Ledger, LocalLedger, LocalMachine, Machine, Role, Shadow, Turn,

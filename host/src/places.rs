@@ -42,7 +42,12 @@ impl Places {
         }
     }
 
-    fn from_variables(
+    /// The state folder of a user who has moved nothing.
+    pub(crate) fn usual_state(user_home: &Path) -> PathBuf {
+        user_home.join(".local/state/toolgate")
+    }
+
+    pub(crate) fn from_variables(
         toolgate_home: Option<PathBuf>,
         variable: impl Fn(&str) -> Option<OsString>,
     ) -> Result<Self> {

@@ -29,6 +29,12 @@ pub struct Request {
     /// The user's own turns, oldest first. Only the judge sees them.
     #[serde(default)]
     pub user_messages: Vec<String>,
+    /// More folders that count as the workspace, such as those added in the agent.
+    #[serde(skip)]
+    pub roots: Vec<PathBuf>,
+    /// The agent program, such as `claude`. It selects per-agent config, as `agent` does.
+    #[serde(default)]
+    pub client: Option<String>,
     /// The name that selects per-agent config.
     #[serde(default)]
     pub agent: Option<String>,
@@ -56,6 +62,8 @@ impl Request {
             cwd: cwd.into(),
             workspace: None,
             user_messages: Vec::new(),
+            roots: Vec::new(),
+            client: None,
             agent: None,
             session: None,
             own_files: Vec::new(),

@@ -2,6 +2,7 @@
 //! decided, never run.
 
 pub mod guests;
+pub mod hook;
 pub mod mock;
 pub mod workload;
 
@@ -109,13 +110,13 @@ impl Scratch {
 
     /// Runs `trust` on a terminal, and types `answer`.
     pub fn trust(&self, answer: &str) -> Output {
-        let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-        pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
-        let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
-        let terminal = File::open(std::ffi::OsStr::from_bytes(name.as_bytes())).unwrap();
-        let mut keyboard = File::from(keyboard);
+        self.run_on_terminal(&["trust"], answer)
+    }
+
+    pub fn run_on_terminal(&self, args: &[&str], answer: &str) -> Output {
+        let (mut keyboard, terminal) = terminal();
         writeln!(keyboard, "{answer}").unwrap();
-        self.command(&["trust"]).stdin(terminal).output().unwrap()
+        self.command(args).stdin(terminal).output().unwrap()
     }
 
     pub fn check(&self, command: &str) -> Value {
@@ -140,6 +141,15 @@ impl Scratch {
     pub fn log_file(&self) -> PathBuf {
         self.places().state.join("audit/audit.jsonl")
     }
+}
+
+/// A terminal's keyboard, and the end that a program reads.
+pub fn terminal() -> (File, File) {
+    let keyboard =
+        pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
+    let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
+    (keyboard.into(), File::open(std::ffi::OsStr::from_bytes(name.as_bytes())).unwrap())
 }
 
 /// Waits for something that another process does.

@@ -50,6 +50,12 @@ fn paths_of(call: &Call) -> Vec<Arg> {
     typed.filter(|it| !it.is_empty()).map(|it| Arg::known(expand(it))).collect()
 }
 
+/// The addresses that a web tool's call names.
+pub fn urls(call: &Call) -> impl Iterator<Item = &str> {
+    let more = call.input.get("urls").and_then(Value::as_array).into_iter().flatten();
+    call.input.get("url").into_iter().chain(more).filter_map(Value::as_str)
+}
+
 fn tool(run: &mut Run, call: &Call) -> Result<(), String> {
     let text = |key: &str| call.input.get(key).and_then(Value::as_str);
     let paths = paths_of(call);
@@ -91,7 +97,7 @@ fn tool(run: &mut Run, call: &Call) -> Result<(), String> {
         "mcp" if call.input.get("tool").is_none() => {}
         name if lists::WEB_TOOLS.contains(name) => {
             is(run, &effects::WEB_FETCH);
-            text("url").into_iter().for_each(|it| run.apply(Role::Url, &Arg::known(it)));
+            urls(call).for_each(|it| run.apply(Role::Url, &Arg::known(it)));
         }
         name if lists::BOOKKEEPING_TOOLS.contains(name) => {}
         name => {

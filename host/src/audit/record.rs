@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::decision::Operation;
+use crate::decision::{Handling, Operation};
 use crate::limits::clip;
 use crate::mask::Masker;
 use crate::model::Reply;
@@ -38,10 +38,15 @@ pub struct Record {
     pub reason: String,
     /// Whether the answer was an ask that a judge may settle.
     pub delegable: bool,
+    /// What the agent was told of an ask.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handling: Option<Handling>,
     /// The effects of all operations.
     pub effects: Vec<String>,
     /// The request's `id`.
     pub request_id: Value,
+    /// The request's `client`.
+    pub client: Option<String>,
     /// The request's `agent`.
     pub agent: Option<String>,
     /// The request's `session`.

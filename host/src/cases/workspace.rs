@@ -41,6 +41,7 @@ pub(super) fn scope() -> Scope {
     Scope {
         cwd: PROJECT.into(),
         workspace: Some(PROJECT.into()),
+        client: None,
         agent_name: None,
         read_pi_files: false,
         global: Global::Default,

@@ -1,9 +1,15 @@
-//! The command line: a front door that uses only the library's public API.
+//! The command line.
 
+mod approve;
 mod batch;
+mod folders;
+mod terminal;
+pub(crate) mod hook;
 mod check;
 mod cohort;
 mod diff;
+mod doctor;
+mod install;
 mod log;
 mod mcp;
 mod policy;
@@ -11,6 +17,7 @@ mod probe;
 mod replay;
 mod selection;
 mod shadow;
+mod suggest;
 mod trust;
 mod view;
 
@@ -20,15 +27,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use crate::Places;
 
 /// The permission gate for coding agents: allow, ask or deny, and why.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
-    /// Keep config and state in this folder [env: TOOLGATE_HOME]
-    #[arg(long, global = true, value_name = "DIR")]
-    home: Option<PathBuf>,
+    #[command(flatten)]
+    folders: folders::Folders,
 
     #[command(subcommand)]
     command: Command,
@@ -36,13 +41,26 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Gate an agent's tool calls, by registering toolgate in its settings
+    Install(install::Args),
+    /// Take toolgate out of an agent's settings
+    Uninstall(install::Choice),
+    /// Check each agent's hook, the config, trust and the judge
+    #[command(after_help = "Exit status: 0 no failure, 1 a failure.")]
+    Doctor(doctor::Args),
+    /// Let a call that an agent was refused through once, or answer asks as they come
+    Approve(approve::Args),
+    /// Answer an agent's hook. `install` registers this
+    Hook(hook::Args),
     /// Decide a shell command, or a batch of calls, without running anything
     #[command(after_help = "Exit status: 0 allow, 1 deny, 2 usage, 3 ask.")]
     Check(check::Args),
     /// Qualify the judge on a corpus, or on its hearings in shadow
     Cohort(cohort::Args),
-    /// Show past decisions, oldest first
+    /// List, follow, explain or sum up past decisions
     Log(log::Args),
+    /// Propose the few rules that would have saved the most prompts
+    Suggest(suggest::Args),
     /// Decide past calls again, from their recorded facts and model replies
     #[command(after_help = "Exit status: 0 same, 1 different, 2 error, 3 some not replayed.")]
     Replay(replay::Args),
@@ -64,12 +82,18 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let Cli { home, command } = Cli::parse();
-    let places = Places::from_env(home);
+    let Cli { folders, command } = Cli::parse();
+    let places = folders.places();
     let result = match command {
+        Command::Hook(args) => return hook::run(&args, places),
+        Command::Approve(args) => places.and_then(|places| approve::run(&args, &places)),
+        Command::Install(args) => places.and_then(|places| install::install(&args, &places)),
+        Command::Uninstall(args) => places.and_then(|places| install::uninstall(&args, &places)),
+        Command::Doctor(args) => places.and_then(|places| doctor::run(&args, &places)),
         Command::Check(args) => check::run(args, places),
         Command::Cohort(args) => cohort::run(args, places),
         Command::Log(args) => places.and_then(|places| log::run(&args, &places)),
+        Command::Suggest(args) => places.and_then(|places| suggest::run(&args, &places)),
         Command::Policy(args) => policy::run(args, places),
         Command::Replay(args) => replay::run(&args, places),
         Command::Diff(args) => diff::run(args, places),

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
 use crate::config::{Global, Loaded, Loader, Scope};
 use crate::{Limits, LocalMachine, Machine, Places, Request};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -35,6 +35,7 @@ impl Selection {
         Ok(Loader::new(places.clone()).load(&Scope {
             cwd: site.cwd.into(),
             workspace: site.workspace.map(PathBuf::from),
+            client: None,
             agent_name: self.agent,
             read_pi_files: !self.no_pi_files,
             global: file.map_or(Global::Default, Global::File),

@@ -1,15 +1,16 @@
 //! `toolgate trust`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
 use crate::Places;
 use crate::config::trust::{self, Pending};
 use crate::config::{Global, Scope};
 use crate::facts::workspace_of;
+use anyhow::{Context, Result};
 
+use super::terminal;
 use super::view::Inert;
 
 #[derive(clap::Args)]
@@ -28,8 +29,14 @@ pub fn run(args: Args, places: &Places) -> Result<ExitCode> {
     let cwd = cwd.canonicalize().with_context(|| format!("cannot open {}", cwd.display()))?;
     let workspace = workspace_of(&cwd, places.user_home.as_deref());
     let root = shown(workspace.as_ref().unwrap_or(&cwd));
-    let scope =
-        Scope { cwd, workspace, agent_name: None, read_pi_files: true, global: Global::Default };
+    let scope = Scope {
+        cwd,
+        workspace,
+        client: None,
+        agent_name: None,
+        read_pi_files: true,
+        global: Global::Default,
+    };
     let out = &mut io::stdout().lock();
 
     if args.revoke {
@@ -46,7 +53,7 @@ pub fn run(args: Args, places: &Places) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     show(out, &pending)?;
-    if !confirm(out)? {
+    if !terminal::confirm("trust", "Trust it?")? {
         writeln!(out, "Nothing was trusted.")?;
         return Ok(ExitCode::FAILURE);
     }
@@ -69,19 +76,6 @@ fn show(out: &mut impl Write, pending: &Pending) -> io::Result<()> {
         writeln!(out, "The config that was trusted here has been removed.")?;
     }
     writeln!(out, "\nTrusted config can loosen your rules, load components and choose the judge.")
-}
-
-/// The gate denies an agent that visibly runs this command. The terminal is for one that hides it.
-fn confirm(out: &mut impl Write) -> Result<bool> {
-    ensure!(
-        io::stdin().is_terminal(),
-        "trust needs a person's yes; run `toolgate trust` yourself, in a terminal"
-    );
-    write!(out, "Trust it? [y/N] ")?;
-    out.flush()?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn shown(path: &Path) -> String {

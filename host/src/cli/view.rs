@@ -1,27 +1,14 @@
 //! Decisions as a person reads them.
 
-use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::Value;
+pub(crate) use crate::inert::Inert;
 use crate::{Decision, Hold, Operation, Source, Verdict};
 
 /// Characters shown of a call in a list, where one line stands for it.
 const CALL_WIDTH: usize = 200;
-
-/// Text from an agent, a repository or a model. It cannot move the cursor, start a line of its own
-/// or reorder what is around it.
-pub struct Inert<'a>(pub &'a str);
-
-impl Display for Inert<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            '"' | '\'' | '\\' => f.write_char(c),
-            _ => c.escape_debug().fmt(f),
-        })
-    }
-}
 
 /// Prints to standard error. A closed one must not change an answer.
 pub fn tell(kind: &str, message: &str) {

@@ -163,6 +163,7 @@ fn judge_only(config: &Config) -> Result<Loaded> {
         // No file can be below this one, so no project's config is found.
         cwd: "/dev/null".into(),
         workspace: None,
+        client: None,
         agent_name: None,
         read_pi_files: false,
         global: Global::Inline(json!({ "preset": "balanced" })),

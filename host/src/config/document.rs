@@ -88,6 +88,12 @@ pub(super) struct Document {
     #[serde(default, deserialize_with = "values::positive")]
     #[schemars(range(min = 1))]
     pub prompt_timeout_ms: Option<u64>,
+    /// Milliseconds for which a grant "for this session" holds.
+    #[serde(default, deserialize_with = "values::positive")]
+    #[schemars(range(min = 1))]
+    pub session_grant_ms: Option<u64>,
+    /// Whether nobody is at the agent, so that a hook must raise no prompt.
+    pub headless: Option<bool>,
     /// pi-permission-system's authorizers. toolgate does not run them: use `judge`.
     #[serde(default)]
     pub authorizer_chain: Vec<String>,

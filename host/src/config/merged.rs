@@ -78,6 +78,8 @@ pub struct Config {
     workspace_roots: Vec<PathBuf>,
     forwarding_timeout_ms: Option<u64>,
     prompt_timeout_ms: Option<u64>,
+    session_grant_ms: Option<u64>,
+    headless: Option<bool>,
     /// Kept as JSON text, whose key order no store can change.
     settings: BTreeMap<String, String>,
     surfaces: Vec<String>,
@@ -145,6 +147,16 @@ impl Config {
     /// How long a prompt waits for a person, if set.
     pub fn prompt_timeout_ms(&self) -> Option<u64> {
         self.prompt_timeout_ms
+    }
+
+    /// How long a session grant holds, if set.
+    pub fn session_grant_ms(&self) -> Option<u64> {
+        self.session_grant_ms
+    }
+
+    /// Whether nobody is at the agent, if the config says.
+    pub fn headless(&self) -> Option<bool> {
+        self.headless
     }
 
     /// A setting of the built-in ruleset's, as JSON. `preset` is always there.
@@ -254,6 +266,8 @@ impl Config {
             workspace_roots: roots.collect::<Result<_, _>>()?,
             forwarding_timeout_ms: documents().rev().find_map(|d| d.forwarding_timeout_ms),
             prompt_timeout_ms: documents().rev().find_map(|d| d.prompt_timeout_ms),
+            session_grant_ms: documents().rev().find_map(|d| d.session_grant_ms),
+            headless: documents().rev().find_map(|d| d.headless),
             settings: settings(&documents().collect::<Vec<_>>(), preset),
             surfaces: Vec::new(),
             surface_rules: Vec::new(),

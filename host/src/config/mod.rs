@@ -6,6 +6,7 @@
 mod auto_review;
 mod cache;
 mod document;
+pub(crate) mod edit;
 mod error;
 mod file;
 mod front_matter;
@@ -49,6 +50,8 @@ pub struct Scope {
     pub cwd: PathBuf,
     /// The workspace root. toolgate's project files are looked for here, else in `cwd`.
     pub workspace: Option<PathBuf>,
+    /// The agent program, such as `claude`. It selects per-agent layers, before `agent_name`'s.
+    pub client: Option<String>,
     /// Selects the per-agent layers.
     pub agent_name: Option<String>,
     /// Whether the files of pi-permission-system and pi-permission-auto-review count.

@@ -85,6 +85,7 @@ impl Replacement {
         let scope = Scope {
             cwd: site.cwd.clone().into(),
             workspace: site.workspace.clone().map(PathBuf::from),
+            client: None,
             agent_name: None,
             read_pi_files: false,
             global: Global::Default,

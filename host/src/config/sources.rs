@@ -75,7 +75,8 @@ pub(super) fn of(places: &Places, scope: &Scope) -> Result<Vec<Source>, ConfigEr
         Global::Inline(_) => vec![global(None)],
     };
     sources.extend(global_review(places).into_iter().chain(project_files(places, scope)));
-    if let Some(name) = &scope.agent_name {
+    let named = scope.agent_name.iter().filter(|name| scope.client.as_ref() != Some(name));
+    for name in scope.client.iter().chain(named) {
         if name.is_empty() || name.len() > 200 || name.contains(['/', '\0']) {
             let message = format!("{} cannot name an agent's file; rename the agent", quote(name));
             return Err(
@@ -99,7 +100,7 @@ pub(super) fn all_places(places: &Places, scope: &Scope) -> impl Iterator<Item =
     files.filter_map(|source| source.path).chain(folders)
 }
 
-fn global_files(places: &Places) -> Vec<Source> {
+pub(super) fn global_files(places: &Places) -> Vec<Source> {
     let pi = places.pi_agent.iter().map(|agent| (agent.join(PI_CONFIG), Format::Pi));
     pi.chain([(places.config_file.clone(), Format::Toolgate)])
         .map(|(path, format)| Source::file(path, Origin::Global, format))

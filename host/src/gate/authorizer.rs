@@ -1,9 +1,12 @@
 //! The inner authorizer: whoever settles the asks that nothing else did.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
-use crate::decision::Decision;
-use crate::request::Request;
+use crate::config::Config;
+use crate::decision::{Decision, Handling};
+use crate::request::{Request, Site};
 
 /// A person, a parent process or a refusal. It sees asks only.
 #[async_trait]
@@ -51,5 +54,32 @@ impl Authorizer for Denying {
 
     fn role(&self) -> Role {
         Role::Denying
+    }
+}
+
+/// An ask that no grant and no judge has settled.
+pub(crate) struct Question<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) ask: &'a Decision,
+    pub(crate) site: &'a Site,
+    /// The trusted config, then the one with untrusted layers, if any.
+    pub(crate) configs: &'a [Arc<Config>],
+}
+
+/// Where such an ask goes.
+pub(crate) enum Inner {
+    Authorizer(Arc<dyn Authorizer>),
+    /// Back to the caller, as an ask.
+    Caller(Option<Handling>),
+}
+
+/// Picks the inner authorizer for each ask. An error denies the call.
+pub(crate) trait Selector: Send + Sync {
+    fn select(&self, question: &Question) -> anyhow::Result<Inner>;
+}
+
+impl Selector for Option<Arc<dyn Authorizer>> {
+    fn select(&self, _: &Question) -> anyhow::Result<Inner> {
+        Ok(self.clone().map_or(Inner::Caller(None), Inner::Authorizer))
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Authorizer, ConfigSource, Gate, Ledger, LocalLedger, LocalMachine, Machine, Parts, Shadow,
+    Authorizer, ConfigSource, Conversation, Gate, Ledger, LocalLedger, LocalMachine, Machine,
+    Parts, Selector, Shadow,
 };
 use crate::audit::{AuditLog, AuditSink};
 use crate::config::Loader;
@@ -22,7 +23,8 @@ pub struct GateBuilder {
     machine: Box<dyn Machine>,
     audit: Arc<dyn AuditSink>,
     model: Option<Arc<dyn Model>>,
-    authorizer: Option<Arc<dyn Authorizer>>,
+    selector: Box<dyn Selector>,
+    conversation: Option<Arc<dyn Conversation>>,
     ledger: Box<dyn Ledger>,
     shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
     limits: Limits,
@@ -36,7 +38,8 @@ impl GateBuilder {
             machine: Box::new(LocalMachine::new(places.clone())),
             audit: Arc::new(AuditLog::new(&places)),
             model: None,
-            authorizer: None,
+            selector: Box::new(None::<Arc<dyn Authorizer>>),
+            conversation: None,
             ledger: Box::new(LocalLedger::new(places.clone())),
             shadows: None,
             limits: Limits::default(),
@@ -46,7 +49,15 @@ impl GateBuilder {
 
     /// Who settles the asks that are left. By default nobody does, and the gate returns the ask.
     pub fn authorizer(self, authorizer: impl Authorizer + 'static) -> Self {
-        Self { authorizer: Some(Arc::new(authorizer)), ..self }
+        self.selector(Some(Arc::new(authorizer) as Arc<dyn Authorizer>))
+    }
+
+    pub(crate) fn selector(self, selector: impl Selector + 'static) -> Self {
+        Self { selector: Box::new(selector), ..self }
+    }
+
+    pub(crate) fn conversation(self, conversation: impl Conversation + 'static) -> Self {
+        Self { conversation: Some(Arc::new(conversation)), ..self }
     }
 
     /// The model for triage, in place of the server that the config names. The config's
@@ -100,7 +111,8 @@ impl GateBuilder {
             machine,
             audit,
             model,
-            authorizer,
+            selector,
+            conversation,
             ledger,
             shadows,
             limits,
@@ -117,7 +129,8 @@ impl GateBuilder {
             audit,
             model,
             connections,
-            authorizer,
+            selector,
+            conversation,
             ledger,
             shadows,
             limits,

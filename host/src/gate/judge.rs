@@ -31,6 +31,7 @@ impl Trial<'_> {
         // The first config is the trusted one: no repository chooses its own judge.
         let config = self.case.configs.first().filter(|it| it.judge().mode != JudgeMode::Off);
         let Some(config) = config.cloned() else { return Triaged::Inward };
+        self.gather_evidence().await;
         match Hearing::prepare(&self.request, &self.case) {
             Ok(hearing) if config.judge().mode == JudgeMode::Shadow => {
                 Triaged::Shadow(hearing.into())

@@ -35,7 +35,7 @@ impl Turn {
     /// `None` for a request that names no session.
     pub(super) fn of(request: &Request) -> Option<Self> {
         let digest = |value: serde_json::Value| hex::encode(Sha256::digest(value.to_string()));
-        let session = digest(json!([request.agent, request.session.as_ref()?]));
+        let session = digest(json!([request.client, request.agent, request.session.as_ref()?]));
         Some(Self { session, turn: digest(json!(request.user_messages)) })
     }
 }

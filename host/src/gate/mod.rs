@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! rulesets ──allow / deny───────────────────────────┐
-//!    └ ask → yolo ──allow───────────────────────────┤
+//!    └ ask → yolo or a grant ──allow────────────────┤
 //!             └ triage, if delegable ──allow / deny─┤→ audit → answer
 //!                └ inner authorizer ────────────────┘
 //! ```
@@ -10,6 +10,7 @@
 mod authorizer;
 mod builder;
 mod candidate;
+mod conversation;
 mod examine;
 mod hearing;
 mod judge;
@@ -22,13 +23,15 @@ mod shadow;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use uuid::Uuid;
 
 pub use self::authorizer::{Authorizer, Consent, Denying, Role};
+pub(crate) use self::authorizer::{Inner, Question, Selector};
 pub use self::builder::GateBuilder;
 pub use self::candidate::Candidate;
+pub(crate) use self::conversation::Conversation;
 pub use self::examine::{Examination, Inquiry};
 use self::hearing::Hearing;
 use self::judge::Triaged;
@@ -40,7 +43,7 @@ pub use self::shadow::Shadow;
 use crate::audit::{AuditSink, Judgement, Record};
 use crate::config::Config;
 use crate::deadline::{Deadline, isolated};
-use crate::decision::{Decision, Operation};
+use crate::decision::{Decision, Handling, Operation};
 use crate::limits::Limits;
 use crate::model::{Connections, Model};
 use crate::places::Places;
@@ -64,7 +67,8 @@ struct Parts {
     /// Stands in for the model that the config names.
     model: Option<Arc<dyn Model>>,
     connections: Arc<Connections>,
-    authorizer: Option<Arc<dyn Authorizer>>,
+    selector: Box<dyn Selector>,
+    conversation: Option<Arc<dyn Conversation>>,
     ledger: Box<dyn Ledger>,
     /// Takes the shadows, in place of a task on the caller's runtime.
     shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
@@ -79,6 +83,7 @@ struct Case {
     configs: Vec<Arc<Config>>,
     operations: Vec<Operation>,
     judgement: Option<Judgement>,
+    handling: Option<Handling>,
     warnings: Vec<String>,
 }
 
@@ -101,8 +106,9 @@ impl Gate {
     /// The decision, and the fuel that its guests burnt.
     pub(crate) async fn decide_metered(&self, request: Request) -> (Decision, u64) {
         let mut trial = self.trial(request);
-        let tape = trial.tape.clone();
         let outcome = trial.apply_rules().await;
+        let outcome = trial.mind_own_files(outcome).await;
+        let tape = trial.tape.clone();
         let decision = match outcome.open() {
             Some(open) => trial.settle(open, outcome).await,
             None => trial.conclude(&outcome).await,
@@ -153,6 +159,9 @@ impl Trial<'_> {
     }
 
     async fn settle(mut self, open: Open, ask: Outcome) -> Decision {
+        if let Some(outcome) = self.granted(open).await {
+            return self.conclude(&outcome).await;
+        }
         let triaged = match open.delegable() {
             Some(proof) => self.triage(proof).await,
             None => Triaged::Inward,
@@ -162,7 +171,9 @@ impl Trial<'_> {
             Triaged::Inward => None,
             Triaged::Shadow(hearing) => Some(*hearing),
         };
-        let decision = self.conclude(&self.ask_inner(open, ask).await).await;
+        let outcome = (self.ask_inner(open, ask).await)
+            .unwrap_or_else(|error| Outcome::fault(format_args!("{AUTHORIZER_FAILED}: {error:#}")));
+        let decision = self.conclude(&outcome).await;
         if let Some(hearing) = hearing {
             self.leave_shadow(hearing, &decision);
         }
@@ -184,19 +195,27 @@ impl Trial<'_> {
         }
     }
 
-    async fn ask_inner(&self, open: Open, ask: Outcome) -> Outcome {
-        let Some(authorizer) = self.parts.authorizer.clone() else { return ask };
-        let (request, ask) = (self.request.clone(), self.explain(&ask));
-        let work = async move {
+    async fn ask_inner(&mut self, open: Open, outcome: Outcome) -> Result<Outcome> {
+        let (request, ask) = (self.request.clone(), self.explain(&outcome));
+        let site = self.case.site.as_ref().context("the call's folder is not known")?;
+        let question = Question { request: &request, ask: &ask, site, configs: &self.case.configs };
+        let authorizer = match self.parts.selector.select(&question)? {
+            Inner::Authorizer(authorizer) => authorizer,
+            Inner::Caller(handling) => {
+                self.case.handling = handling;
+                return Ok(outcome);
+            }
+        };
+        isolated(async move {
             let consent = authorizer.authorize(&request, &ask).await?;
             Ok(Outcome::by_authorizer(open, authorizer.role(), consent))
-        };
-        (isolated(work).await.unwrap_or_else(|stopped| Err(anyhow::Error::from(stopped))))
-            .unwrap_or_else(|error| Outcome::fault(format_args!("{AUTHORIZER_FAILED}: {error:#}")))
+        })
+        .await?
     }
 
     fn explain(&self, outcome: &Outcome) -> Decision {
-        outcome.explain(&self.request.id, &self.case.operations, &self.case.warnings)
+        let Case { operations, warnings, handling, .. } = &self.case;
+        Decision { handling: *handling, ..outcome.explain(&self.request.id, operations, warnings) }
     }
 
     /// Writes the record. A log that cannot be written is a warning: the rules can be run again,
@@ -228,8 +247,10 @@ impl Trial<'_> {
             origin: decision.origin,
             reason: decision.reason.clone(),
             delegable: decision.delegable,
+            handling: decision.handling,
             effects: decision.effects.clone(),
             request_id: request.id.clone(),
+            client: request.client.clone(),
             agent: request.agent.clone(),
             session: request.session.clone(),
             tool: request.tool.clone(),

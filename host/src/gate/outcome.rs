@@ -1,5 +1,5 @@
 //! The answer to a whole call. Its fields are private, so the constructors here are all the ways
-//! to an allow: the rules, yolo, a model and the inner authorizer.
+//! to an allow: the rules, yolo, a grant, a model and the inner authorizer.
 
 use std::fmt::Display;
 
@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::authorizer::{Consent, Role};
 use crate::decision::{Decision, Hold, Operation, Ruling};
+use crate::grants::Cover;
 use crate::sandbox::Opinion;
 use crate::verdict::{Origin, Verdict};
 
@@ -45,6 +46,10 @@ impl Outcome {
             }
             _ => Self { verdict, hold, origin, reason: reason.clone() },
         }
+    }
+
+    pub(super) fn by_grant(_: Open, cover: &Cover) -> Self {
+        Self::settled(Verdict::Allow, Origin::Session, cover.to_string())
     }
 
     /// `None` where the judge defers, or allows with no model behind it.
@@ -105,6 +110,7 @@ impl Outcome {
             origin: self.origin,
             reason: self.reason.clone(),
             delegable: self.hold == Some(Hold::Judge),
+            handling: None,
             effects: effects.into_iter().cloned().collect(),
             operations: operations.to_vec(),
             record: None,

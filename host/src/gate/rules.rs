@@ -49,6 +49,7 @@ pub(super) fn apply(
     let loaded = parts.config.load(&Scope {
         cwd: site.cwd.clone().into(),
         workspace: site.workspace.clone().map(PathBuf::from),
+        client: request.client.clone(),
         agent_name: request.agent.clone(),
         read_pi_files: request.read_pi_files,
         global: request.config.clone(),
@@ -61,7 +62,8 @@ pub(super) fn apply(
     let benches = benches.collect::<Result<Vec<_>>>()?;
     let deadline = deadline.instant();
 
-    let mut facts = parts.machine.facts(site, loaded.trusted.workspace_roots(), deadline);
+    let roots = [loaded.trusted.workspace_roots(), &request.roots].concat();
+    let mut facts = parts.machine.facts(site, &roots, deadline);
     site.config_files = spellings(facts.as_mut(), &loaded.files);
     let facts = Arc::new(Mutex::new(facts));
     let call =
@@ -70,17 +72,33 @@ pub(super) fn apply(
 
     let mut strictest: Option<Outcome> = None;
     for bench in benches {
-        let (outcome, operations) = bench.decide(&run, &facts)?;
+        let (outcome, mut operations) = bench.decide(&run, &facts)?;
         let is_final = outcome.verdict() == Verdict::Deny;
+        let both_ask = outcome.open().and(strictest.as_ref().and_then(Outcome::open)).is_some();
         if strictest.as_ref().is_none_or(|so_far| outcome.is_stricter_than(so_far)) {
             strictest = Some(outcome);
-            case.operations = operations;
+            std::mem::swap(&mut case.operations, &mut operations);
+        }
+        if both_ask {
+            add_asks(&mut case.operations, operations);
         }
         if is_final {
             break;
         }
     }
     strictest.context("there is no config")
+}
+
+/// Keeps the asks of the other config too, since a grant must cover them all.
+fn add_asks(operations: &mut Vec<Operation>, others: Vec<Operation>) {
+    for (at, other) in others.into_iter().enumerate() {
+        match operations.get_mut(at).filter(|it| it.intent == other.intent) {
+            _ if other.ruling.verdict != Verdict::Ask => {}
+            Some(same) if same.ruling.verdict == Verdict::Allow => *same = other,
+            Some(same) if same.ruling == other.ruling => {}
+            _ => operations.push(other),
+        }
+    }
 }
 
 /// The input as JSON, if it is within the limits.

@@ -118,6 +118,7 @@ impl Replayer {
             told.chain([&mut input]).for_each(fill_masks);
         }
         let mut request = Request::new(&record.tool, input, &site.cwd);
+        request.client.clone_from(&record.client);
         request.agent.clone_from(&record.agent);
         let mut replies = Vec::new();
         match record.judge.as_ref().filter(|_| judged) {

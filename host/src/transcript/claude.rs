@@ -8,7 +8,7 @@ use super::{Format, blocks, opens_with, texts, turn};
 /// Flags on a `user` row that the program or a model wrote.
 const GENERATED: [&str; 3] = ["isMeta", "isCompactSummary", "isVisibleInTranscriptOnly"];
 /// Output and notices that have no flag.
-const NOTICES: [&str; 9] = [
+pub(crate) const NOTICES: [&str; 9] = [
     "<local-command-",
     "<bash-stdout>",
     "<bash-stderr>",

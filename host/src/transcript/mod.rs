@@ -14,9 +14,10 @@ mod tree;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::claude::NOTICES as CLAUDE_NOTICES;
 use crate::text_file;
 
 /// The largest transcript, in bytes.
@@ -37,8 +38,8 @@ pub struct Transcript {
     pub damaged_line: Option<usize>,
 }
 
-/// An agent whose transcripts can be read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// An agent that toolgate knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Agent {
     /// Pi.
@@ -49,6 +50,31 @@ pub enum Agent {
     Codex,
     /// Gemini CLI.
     Gemini,
+}
+
+impl Agent {
+    /// Every agent.
+    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Pi];
+
+    /// Its name on the command line, in config and in the log.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pi => "pi",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// Its name in a sentence.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Pi => "Pi",
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+        }
+    }
 }
 
 impl Transcript {

@@ -3,6 +3,7 @@
 use super::{Policy, Ruling, Source, strictest};
 use crate::effect::Hold;
 use crate::intent::Operation;
+use crate::tools::urls;
 use serde_json::Value;
 use toolgate_policy::{Call, Verdict};
 
@@ -34,6 +35,9 @@ impl<'p> Policy<'p> {
                 if !forms.is_empty() && !self.patterns.has(&call.tool) && !self.is_pi() =>
             {
                 ("edit", forms)
+            }
+            "web_fetch" if !self.is_pi() && urls(call).next().is_some() => {
+                ("web_fetch", urls(call).map(url_names).collect())
             }
             tool if FILE_TOOLS.contains(&tool) && !forms.is_empty() => (tool, forms),
             tool => (tool, vec![vec!["*".into()]]),
@@ -108,6 +112,19 @@ impl<'p> Policy<'p> {
         }
         rulings
     }
+}
+
+/// The names that an address goes by: itself, and `domain:HOST` with the host as a browser reads it.
+fn url_names(url: &str) -> Vec<String> {
+    let plain: String = url.trim().chars().filter(|c| !c.is_ascii_control()).collect();
+    let rest = plain.split_once(':').map_or("", |(_, rest)| rest.trim_start_matches(['/', '\\']));
+    let authority = rest.split(['/', '\\', '?', '#']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host =
+        host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |it| it.0);
+    let domain = format!("domain:{}", host.trim_end_matches('.').to_lowercase());
+    // An address that starts so would otherwise pass for any host.
+    [domain].into_iter().chain((!url.starts_with("domain:")).then(|| url.into())).collect()
 }
 
 /// The names that an MCP call goes by, the most telling first.

@@ -16,6 +16,8 @@ fn file_tools_web_and_mcp_have_effects() {
             (r#"@write {"path": "outside/new.md"}"#, "person"),
             (r#"@write {"path": ".git/config"}"#, "exact"),
             (r#"@write {"path": ".CLAUDE/settings.local.json"}"#, "exact"),
+            (r#"@write {"path": "~/.gemini/tmp/project/chats/session.jsonl"}"#, "exact"),
+            (r#"@agent {"name": "explore", "task": "Look around"}"#, "allow"),
             (r#"@edit {"path": ".env"}"#, "floor"),
             (r#"@ls {}"#, "allow"),
             (r#"@find {"pattern": "*", "path": "/etc"}"#, "person"),
@@ -82,6 +84,22 @@ fn users_declare_programs_and_wrappers_but_cannot_hide_the_floor() {
     let error = crate::world::findings(&json!({"commands": {"x": {"operands": "reed"}}}), "ls")
         .unwrap_err();
     assert!(error.contains("\"x\" has the unknown role \"reed\""), "{error}");
+}
+
+#[test]
+fn web_rules_match_the_host_that_would_be_reached() {
+    let rules = json!({"domain:docs.rs": "allow", "domain:*.corp.test": "deny"});
+    check_answers(
+        json!({"permission": {"web_fetch": rules}}),
+        &[
+            (r#"@web_fetch {"url": "https://DOCS.rs.:443/serde"}"#, "allow"),
+            (r#"@web_fetch {"url": "https://docs.rs@other.test/"}"#, "judge"),
+            (r#"@web_fetch {"url": "https://other.test\\@docs.rs/"}"#, "judge"),
+            (r#"@web_fetch {"url": "https://docs.rs.other.test/#docs.rs"}"#, "judge"),
+            (r#"@web_fetch {"urls": ["https://docs.rs", "https://other.test"]}"#, "judge"),
+            (r#"@web_fetch {"urls": ["https://docs.rs", "http://a:b@wiki.corp.test"]}"#, "deny"),
+        ],
+    );
 }
 
 #[test]

@@ -35,6 +35,7 @@ impl World {
         let scope = Scope {
             cwd: path("repo"),
             workspace: Some(path("repo")),
+            client: None,
             agent_name: Some("scout".to_owned()),
             read_pi_files: true,
             global: Global::Default,

@@ -1,0 +1,48 @@
+//! The session as the gate sees it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::agents::protocol::Evidence;
+use crate::decision::Operation;
+use crate::gate::Conversation;
+use crate::grants::{Approvals, Cover, Exact, Session};
+use crate::request::{Request, Site};
+use crate::transcript::Transcript;
+
+pub(super) struct Memory {
+    pub(super) session: Option<Session>,
+    /// `None` where the call is only reviewed, so that an approval is left for when it runs.
+    pub(super) approvals: Option<Approvals>,
+    pub(super) evidence: Evidence,
+}
+
+impl Conversation for Memory {
+    fn own_files(&self) -> Result<Vec<PathBuf>> {
+        self.session.as_ref().map_or(Ok(Vec::new()), Session::own_files)
+    }
+
+    /// A transcript knows of turns that were taken back, so it goes before the prompts that the
+    /// hook saw. Those serve a run that keeps none, and a subagent, whose own has only its task.
+    fn user_messages(&self) -> Result<Vec<String>> {
+        let turns = match &self.evidence {
+            Evidence::Turns(turns) => return Ok(turns.clone()),
+            Evidence::Transcript(path) if path.exists() => Transcript::read(path)?.turns,
+            Evidence::Transcript(_) | Evidence::None => Vec::new(),
+        };
+        match &self.session {
+            Some(session) if turns.is_empty() => session.prompts(),
+            _ => Ok(turns),
+        }
+    }
+
+    fn cover(&self, request: &Request, site: &Site, ops: &[Operation]) -> Result<Option<Cover>> {
+        let call = Exact::of(request, site);
+        let granted = self.session.as_ref().map(|it| it.cover(&call, site, ops)).transpose()?;
+        match (granted.flatten(), &self.approvals) {
+            (None, Some(approvals)) => approvals.spend(&call),
+            (granted, _) => Ok(granted),
+        }
+    }
+}

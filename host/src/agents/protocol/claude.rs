@@ -1,0 +1,123 @@
+//! Claude Code. An allow skips its prompt, and an ask raises one in every mode.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{
+    Call, Event, Prompt, Reply, edit, folder, name_of, object, text, transcript, translated,
+};
+use crate::transcript::CLAUDE_NOTICES;
+
+/// Tools that touch nothing but the conversation. To allow some would skip their questions.
+const BOOKKEEPING: &str = "AskUserQuestion BashOutput CronList EnterPlanMode ExitPlanMode \
+    KillShell ListMcpResourcesTool SendMessage StructuredOutput TaskCreate TaskGet TaskList \
+    TaskOutput TaskStop TaskUpdate TodoRead TodoWrite ToolSearch";
+
+pub(super) fn decode(payload: &Value) -> Result<Event> {
+    Ok(match text(payload, "hook_event_name")? {
+        "PreToolUse" => call(payload, Prompt::Native)?,
+        "PermissionRequest" => call(payload, Prompt::Due)?,
+        "PostToolUse" | "PostToolUseFailure" => Event::Ran(name_of(payload)),
+        "UserPromptSubmit" => prompt(payload),
+        _ => other(payload)?,
+    })
+}
+
+/// An event of another name. One that holds a call may be a gate that we would leave open.
+pub(super) fn other(payload: &Value) -> Result<Event> {
+    let name = text(payload, "hook_event_name")?;
+    anyhow::ensure!(
+        payload["tool_name"].is_null() || name.starts_with("Post") || name == "PermissionDenied",
+        "its event is {name:?}; run `toolgate install` to register the right hook"
+    );
+    Ok(Event::Other)
+}
+
+/// A subagent's task and the program's own notices arrive as prompts too.
+pub(super) fn prompt(payload: &Value) -> Event {
+    let typed = payload["prompt"].as_str().filter(|_| payload["agent_id"].is_null());
+    typed
+        .filter(|text| !CLAUDE_NOTICES.iter().any(|mark| text.trim_start().starts_with(mark)))
+        .map_or(Event::Other, |text| Event::Prompt(text.to_owned()))
+}
+
+fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
+    let (name, input) = (text(payload, "tool_name")?, object(payload, "tool_input")?);
+    if BOOKKEEPING.split_whitespace().any(|known| known == name) {
+        return Ok(Event::Other);
+    }
+    let known = translate(name, input);
+    // Each of these has a prompt of its own, which is about more than the call.
+    let vouch = known.as_ref().is_some_and(|(tool, _)| !["agent", "skill"].contains(&&**tool))
+        && input["dangerouslyDisableSandbox"] != true
+        && payload["permission_mode"] != "plan";
+    let tool = known.unwrap_or_else(|| (name.to_owned(), input.clone()));
+    let call = Call::new(name_of(payload), tool, folder(payload, "cwd")?);
+    // `cwd` follows every `cd`.
+    let start = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+    Ok(Event::Call(Box::new(Call {
+        start: start.filter(|it| it.is_absolute()).unwrap_or_else(|| call.cwd.clone()),
+        agent: payload["agent_type"].as_str().map(|name| name.replace('/', "-")),
+        evidence: transcript(&payload["transcript_path"]),
+        vouch,
+        prompt,
+        ..call
+    })))
+}
+
+fn translate(name: &str, input: &Value) -> Option<(String, Value)> {
+    let as_ = |tool, names| Some(translated(tool, input, names));
+    match name {
+        "Bash" => as_("bash", &[("command", "command")]),
+        "Monitor" if input["command"].is_string() => as_("bash", &[("command", "command")]),
+        "PowerShell" => as_("powershell", &[("command", "command")]),
+        "Read" => as_("read", &[("path", "file_path")]),
+        "Write" => as_("write", &[("path", "file_path"), ("content", "content")]),
+        "Edit" => Some(edit(&input["file_path"], [input])),
+        "MultiEdit" => {
+            Some(edit(&input["file_path"], input["edits"].as_array().into_iter().flatten()))
+        }
+        "NotebookEdit" => as_(
+            "edit",
+            &[
+                ("path", "notebook_path"),
+                ("cell", "cell_id"),
+                ("mode", "edit_mode"),
+                ("source", "new_source"),
+            ],
+        ),
+        "Grep" => as_("grep", &[("pattern", "pattern"), ("path", "path"), ("glob", "glob")]),
+        "Glob" => as_("find", &[("pattern", "pattern"), ("path", "path")]),
+        "WebFetch" => as_("web_fetch", &[("url", "url")]),
+        "WebSearch" => as_("web_search", &[("query", "query")]),
+        "Skill" => as_("skill", &[("name", "skill")]),
+        "Agent" | "Task" => as_("agent", &[("name", "subagent_type"), ("task", "prompt")]),
+        _ if name.starts_with("mcp__") => Some((name.to_owned(), input.clone())),
+        _ => None,
+    }
+}
+
+pub(super) fn encode(payload: &Value, reply: Reply) -> Option<Value> {
+    let event = &payload["hook_event_name"];
+    let (decision, reason) = match reply {
+        Reply::Deny(reason) if event == "PermissionRequest" => {
+            let decision = json!({ "behavior": "deny", "message": reason });
+            return Some(
+                json!({ "hookSpecificOutput": { "hookEventName": event, "decision": decision } }),
+            );
+        }
+        // Its allow would answer the user's own ask rules, and Codex's question about its sandbox.
+        _ if event == "PermissionRequest" => return None,
+        Reply::NoOpinion => return None,
+        Reply::Allow(reason) => ("allow", reason),
+        Reply::Ask(reason) => ("ask", reason),
+        Reply::Deny(reason) => ("deny", reason),
+    };
+    Some(json!({ "hookSpecificOutput": {
+        "hookEventName": event,
+        "permissionDecision": decision,
+        "permissionDecisionReason": reason,
+    } }))
+}

@@ -1,0 +1,71 @@
+//! What is known of an agent's session. Few calls need any of it, so it is fetched on demand.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::outcome::{Open, Outcome};
+use super::{Case, Trial};
+use crate::deadline::Deadline;
+use crate::decision::Operation;
+use crate::grants::Cover;
+use crate::request::{Request, Site};
+use crate::sandbox::Tape;
+use crate::verdict::Verdict;
+
+/// The session that a gate's calls belong to. The methods may block.
+pub(crate) trait Conversation: Send + Sync {
+    /// The files that the agent created, and that nobody else has changed.
+    fn own_files(&self) -> Result<Vec<PathBuf>>;
+
+    /// The user's own turns, oldest first.
+    fn user_messages(&self) -> Result<Vec<String>>;
+
+    /// What a person granted earlier that covers the call. An approval is spent by being found.
+    fn cover(&self, request: &Request, site: &Site, ops: &[Operation]) -> Result<Option<Cover>>;
+}
+
+impl Trial<'_> {
+    /// Applies the rules again if the call would lose a file, and the agent has files of its own.
+    pub(super) async fn mind_own_files(&mut self, outcome: Outcome) -> Outcome {
+        let loses = |op: &Operation| op.intent.classes().any(|class| class == "irreversible");
+        if outcome.verdict() == Verdict::Allow || !self.case.operations.iter().any(loses) {
+            return outcome;
+        }
+        let own = self.consult(|it| it.own_files()).await.unwrap_or_default();
+        if own.is_empty() {
+            return outcome;
+        }
+        Arc::make_mut(&mut self.request).own_files.extend(own);
+        (self.tape, self.case) = (Tape::default(), Case::default());
+        self.apply_rules().await
+    }
+
+    pub(super) async fn granted(&mut self, open: Open) -> Option<Outcome> {
+        self.parts.conversation.as_ref()?;
+        let (request, site) = (self.request.clone(), self.case.site.clone()?);
+        let operations = self.case.operations.clone();
+        let cover = self.consult(move |it| it.cover(&request, &site, &operations)).await??;
+        Some(Outcome::by_grant(open, &cover))
+    }
+
+    pub(super) async fn gather_evidence(&mut self) {
+        if let Some(turns) = self.consult(|it| it.user_messages()).await {
+            Arc::make_mut(&mut self.request).user_messages.extend(turns);
+        }
+    }
+
+    /// To know less of the session only ever asks more, so a failure is a warning.
+    async fn consult<T: Send + 'static>(
+        &mut self,
+        question: impl FnOnce(&dyn Conversation) -> Result<T> + Send + 'static,
+    ) -> Option<T> {
+        let conversation = self.parts.conversation.clone()?;
+        let deadline = Deadline::after(self.parts.limits.deadline);
+        let answer = deadline.blocking(move || question(conversation.as_ref())).await;
+        (answer.unwrap_or_else(|stopped| Err(stopped.into())))
+            .inspect_err(|error| self.case.warnings.push(format!("{error:#}")))
+            .ok()
+    }
+}
