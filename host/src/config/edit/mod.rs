@@ -6,6 +6,7 @@ pub(crate) mod pattern;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -13,9 +14,9 @@ use jsonc_parser::cst::{CstInputValue, CstObject};
 
 pub(crate) use self::file::{ConfigFile, ConfigText};
 use self::order::{Order, Step};
-use super::MAX_CONFIG_BYTES;
 use super::layer::Layer;
 use super::sources::{self, Format, Source};
+use super::{MAX_CONFIG_BYTES, Preset};
 use crate::{Origin, Places, Verdict};
 
 /// An entry for `permission`.
@@ -51,7 +52,7 @@ fn with_rules(places: &Places, old: Option<&str>, rules: &[NewRule]) -> Result<(
     let mut draft = Draft::new(places, old)?;
     let mut added = 0;
     for (at, rule) in rules.iter().enumerate() {
-        added += usize::from(draft.add(rule, &rules[at + 1..])?);
+        added += usize::from(draft.add(rule, None, &rules[at + 1..])?);
     }
     Ok((draft.finish()?, added))
 }
@@ -63,6 +64,8 @@ pub(crate) struct Draft {
     order: Order,
     /// The preset is `none` only for want of this file, so the first change must say so.
     only_pi: bool,
+    has_no_preset: bool,
+    roots: HashSet<String>,
 }
 
 impl Draft {
@@ -73,7 +76,14 @@ impl Draft {
         let own = Layer::parse(&source, old.unwrap_or_default().as_bytes())?;
         let pi = pi_layer(places)?;
         let only_pi = old.is_none() && pi.as_ref().is_some_and(|it| it.document.preset.is_none());
+        let document = own.as_ref().map(|it| &it.document);
         Ok(Self {
+            has_no_preset: only_pi || document.is_some_and(|it| it.preset == Some(Preset::None)),
+            roots: document
+                .iter()
+                .flat_map(|it| &it.workspace_roots)
+                .map(|it| it.0.clone())
+                .collect(),
             text: ConfigText::parse(old.unwrap_or_default())?,
             order: Order::new(own.as_ref(), pi.as_ref(), places.user_home.as_deref()),
             only_pi,
@@ -82,8 +92,13 @@ impl Draft {
     }
 
     /// Adds a rule, unless it is in force already. It wins over those added before it, and leaves
-    /// room for `later`. After an error the draft is as it was.
-    pub(crate) fn add(&mut self, rule: &NewRule, later: &[NewRule]) -> Result<bool> {
+    /// room for `later`. `reason` is for a deny. After an error the draft is as it was.
+    pub(crate) fn add(
+        &mut self,
+        rule: &NewRule,
+        reason: Option<&str>,
+        later: &[NewRule],
+    ) -> Result<bool> {
         let Some(Step { surface_at, first, at }) = self.order.add(rule, later)? else {
             return Ok(false);
         };
@@ -98,8 +113,17 @@ impl Draft {
         if let Some(verdict) = first {
             map.append("*", verdict.as_str().into());
         }
-        let verdict = rule.verdict.as_str().into();
-        match map.get(&rule.pattern) {
+        let same = map.get(&rule.pattern);
+        let written =
+            same.as_ref().and_then(|it| it.object_value()?.get("reason")?.to_serde_value());
+        let verdict = match written.as_ref().and_then(|it| it.as_str()).or(reason) {
+            Some(reason) if rule.verdict == Verdict::Deny => CstInputValue::Object(vec![
+                ("action".into(), "deny".into()),
+                ("reason".into(), reason.into()),
+            ]),
+            _ => rule.verdict.as_str().into(),
+        };
+        match same {
             Some(same) if same.property_index() == at => same.set_value(verdict),
             same => {
                 same.into_iter().for_each(|it| it.remove());
@@ -107,6 +131,25 @@ impl Draft {
             }
         }
         Ok(true)
+    }
+
+    /// Adds folders to `workspaceRoots`, and counts the new ones.
+    pub(crate) fn add_roots(&mut self, roots: &[String]) -> usize {
+        let new: Vec<_> = roots.iter().filter(|it| self.roots.insert((*it).clone())).collect();
+        for root in &new {
+            self.change().array_value_or_set("workspaceRoots").append(root.as_str().into());
+        }
+        new.len()
+    }
+
+    /// In words, the user's rule that says otherwise of all that `rule` matches, and is stricter.
+    pub(crate) fn stricter_than(&self, rule: &NewRule) -> Option<String> {
+        self.order.stricter_than(rule)
+    }
+
+    /// Whether the preset is `none` for every agent.
+    pub(crate) fn has_no_preset(&self) -> bool {
+        self.has_no_preset
     }
 
     /// The new text, which loads and has its rules where they were meant to go.

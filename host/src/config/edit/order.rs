@@ -5,7 +5,9 @@
 //! must be right for both.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::collections::HashSet;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -82,9 +84,9 @@ impl Order {
         if rivals.iter().all(|it| it.is_some_and(|it| self.settles(it, new))) {
             return Ok(None);
         }
-        for rival in rivals.iter().flatten().filter(|it| it.verdict == Verdict::Deny) {
-            if new.verdict < Verdict::Deny && !self.was_added(rival) {
-                return Err(self.refusal(new, "would override", rival, "change that rule first"));
+        for cover in chains.iter().filter_map(|it| self.cover(it, new)) {
+            if cover.verdict == Verdict::Deny && new.verdict != Verdict::Deny {
+                return Err(self.refusal(new, "would override", &cover, "change that rule first"));
             }
         }
 
@@ -97,14 +99,31 @@ impl Order {
         Ok(Some(step))
     }
 
+    /// The user's rule that is stricter than `new` wherever that matches, unless it is only an ask
+    /// for all else.
+    pub fn stricter_than(&self, new: &NewRule) -> Option<String> {
+        let none = Surfaces::new();
+        let cover = self.cover(&chain(&none, &self.own, &new.surface), new)?;
+        let for_all_else =
+            cover.verdict == Verdict::Ask && cover.pattern == "*" && new.pattern != "*";
+        (cover.verdict > new.verdict && !for_all_else).then(|| cover.to_string())
+    }
+
+    /// The last of the user's rules that matches all that `new` does.
+    fn cover<'a>(&self, chain: &[Link<'a>], new: &NewRule) -> Option<Link<'a>> {
+        chain.iter().rfind(|it| self.includes(it, new) && !self.was_added(it)).copied()
+    }
+
     /// Whether `new` must come after `old`.
     fn yields(&self, old: &Link, new: &NewRule, later: &[NewRule]) -> bool {
-        let loses = || match old.verdict.cmp(&new.verdict) {
-            std::cmp::Ordering::Less => !later.iter().any(|it| old.is(it)),
-            std::cmp::Ordering::Equal => false,
-            std::cmp::Ordering::Greater => self.was_added(old),
+        let clashes = || match old.verdict.cmp(&new.verdict) {
+            Ordering::Less => self.overlaps(old, new),
+            Ordering::Equal => false,
+            Ordering::Greater => self.overlaps(old, new) && self.was_added(old),
         };
-        self.includes(old, new) || old.verdict != new.verdict && self.overlaps(old, new) && loses()
+        let both_allow = old.verdict.max(new.verdict) == Verdict::Allow;
+        (self.includes(old, new) || clashes())
+            && (both_allow || old.is(new) || !later.iter().any(|it| old.is(it)))
     }
 
     /// Whether `old`, the last rule that `new` must beat, does its job.
@@ -188,12 +207,9 @@ impl Order {
     fn refusal(&self, new: &NewRule, what: &str, old: &Link, fix: &str) -> anyhow::Error {
         let is_own = self.own.get(old.surface).is_some_and(|it| it.rules.contains_key(old.pattern));
         anyhow::anyhow!(
-            "the {} of {} {what} the {} of {} under {} in {}; {fix}",
+            "the {} of {} {what} {old} in {}; {fix}",
             new.verdict,
             quote(&new.pattern),
-            old.verdict,
-            quote(old.pattern),
-            quote(old.surface),
             if is_own { "your config" } else { &self.pi_file },
         )
     }
@@ -225,6 +241,12 @@ impl Order {
 impl Link<'_> {
     fn is(&self, rule: &NewRule) -> bool {
         (self.pattern, self.surface, self.verdict) == (&rule.pattern, &rule.surface, rule.verdict)
+    }
+}
+
+impl fmt::Display for Link<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {} of {} under {}", self.verdict, quote(self.pattern), quote(self.surface))
     }
 }
 

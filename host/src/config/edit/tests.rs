@@ -142,6 +142,20 @@ fn an_ask_or_deny_beats_looser_rules_only() {
 }
 
 #[test]
+fn an_ask_does_not_lift_a_deny_that_has_an_exception() {
+    let user = User::with(json!({"bash": {"git *": "deny", "git push origin": "allow"}}));
+    assert!(user.add("bash", "git push *", Ask).is_err());
+}
+
+#[test]
+fn a_deny_that_moves_keeps_its_reason() {
+    let deny = json!({"action": "deny", "reason": "No"});
+    let user = User::with(json!({"bash": {"rm *": deny, "rm x": "allow"}}));
+    user.add("bash", "rm *", Deny).unwrap();
+    user.has(json!({"bash": {"rm x": "allow", "rm *": deny}}));
+}
+
+#[test]
 fn among_new_rules_the_later_wins() {
     let user = User::new();
     let rules = [rule("bash", "git *", Deny), rule("bash", "git log *", Allow)];

@@ -1,0 +1,148 @@
+//! The paths of Claude Code's `Read` and `Edit` rules: gitignore's patterns, after an anchor.
+//!
+//! toolgate's `*` also matches `/`, and a relative pattern cannot be told from an absolute path
+//! that ends the same way.
+
+use std::path::Path;
+
+use super::found::Outcome::{self, Narrowed, Skipped, Widened};
+use crate::Verdict;
+
+/// Each `**` between two names doubles the patterns.
+const MAX_SPELLINGS: usize = 16;
+
+pub(super) struct Paths {
+    pub patterns: Vec<String>,
+    pub note: Option<(Outcome, String)>,
+}
+
+impl Paths {
+    fn new(patterns: Vec<String>, outcome: Outcome, why: Option<&str>) -> Self {
+        Self { patterns, note: why.map(|why| (outcome, why.into())) }
+    }
+
+    fn skip(why: &str) -> Self {
+        Self::new(Vec::new(), Skipped, Some(why))
+    }
+}
+
+/// `root` is where `/path` starts.
+pub(super) fn convert(rule: &str, verdict: Verdict, root: &Path) -> Paths {
+    if rule.starts_with('!') {
+        return Paths::skip("toolgate's rules have no negation, so these paths get no exception");
+    }
+    let (anchor, rest) = if let Some(rest) = rule.strip_prefix("//") {
+        (Some(String::new()), rest)
+    } else if let Some(rest) = rule.strip_prefix("~/") {
+        (Some("~".into()), rest)
+    } else if let Some(rest) = rule.strip_prefix('/') {
+        (Some(root.to_string_lossy().trim_end_matches('/').into()), rest)
+    } else {
+        (None, rule)
+    };
+    let mut parts: Vec<_> = rest.split('/').filter(|it| !["", "."].contains(it)).collect();
+    parts.dedup_by(|a, b| (*a, *b) == ("**", "**"));
+    let is_tree = parts.pop_if(|it| *it == "**").is_some() || rest.ends_with('/');
+    let mut any_depth = !rule.trim_end_matches('/').contains('/');
+    if anchor.is_none() && parts.first() == Some(&"**") {
+        any_depth = true;
+        parts.remove(0);
+    }
+    let is_odd = anchor.as_ref().is_some_and(|it| it.contains(['*', '?'])) || parts.contains(&"..");
+
+    let Some(Glob { spellings, is_exact }) = Glob::of(&parts) else {
+        return Paths::skip("it has too many `**`");
+    };
+    let join = |start: &str, end: &str| -> Vec<_> {
+        spellings.iter().map(|middle| format!("{start}{middle}{end}").replace("**", "*")).collect()
+    };
+    if verdict != Verdict::Allow {
+        // What matches a folder covers all that is in it.
+        let start = anchor.as_deref().unwrap_or("*");
+        let mut patterns = [join(start, ""), join(start, "/*")].concat();
+        patterns.retain(|it| !it.is_empty());
+        let why = match anchor {
+            None => Some("it now matches at any depth, also outside or above the project"),
+            Some(_) if !is_exact || is_odd => Some("toolgate's wildcards also match `/`"),
+            Some(_) => None,
+        };
+        return Paths::new(patterns, Widened, why);
+    }
+
+    let mut patterns = join(anchor.as_deref().unwrap_or_default(), if is_tree { "/*" } else { "" });
+    if anchor.is_none() {
+        patterns.iter_mut().for_each(|it| *it = it.trim_start_matches('/').into());
+        if patterns.iter().any(|it| it.starts_with(['*', '?', '~', '$'])) {
+            return Paths::skip("in toolgate it would also match outside the project");
+        }
+    }
+    if !is_exact || is_odd {
+        return Paths::skip(
+            "toolgate's wildcards would match more; name a whole folder, as `DIR/**`",
+        );
+    }
+    let why = "it now matches only at the top of the working folder";
+    Paths::new(patterns, Narrowed, (any_depth && anchor.is_none()).then_some(why))
+}
+
+/// Patterns that match all that a glob does. Each starts with `/`, unless it is empty.
+struct Glob {
+    spellings: Vec<String>,
+    /// Whether they match nothing else.
+    is_exact: bool,
+}
+
+impl Glob {
+    fn of(parts: &[&str]) -> Option<Self> {
+        let mut glob = Self { spellings: vec![String::new()], is_exact: true };
+        // A path that leaves its anchor may end anywhere.
+        let start = parts.iter().rposition(|it| *it == "..");
+        let mut any_depth = start.is_some();
+        for part in &parts[start.map_or(0, |it| it + 1)..] {
+            if *part == "**" {
+                any_depth = true;
+                continue;
+            }
+            let (name, is_literal) = name(part);
+            let joints: &[&str] = match (std::mem::take(&mut any_depth), part.strip_prefix('*')) {
+                // `**/*.rs` is the one place where a star may match `/`.
+                (true, Some(rest)) => {
+                    glob.is_exact &= self::name(rest).1;
+                    &["/"]
+                }
+                (any_depth, _) => {
+                    glob.is_exact &= is_literal;
+                    if any_depth { &["/", "/*/"] } else { &["/"] }
+                }
+            };
+            let longer = |start: &String| {
+                Vec::from_iter(joints.iter().map(|it| format!("{start}{it}{name}")))
+            };
+            glob.spellings = glob.spellings.iter().flat_map(longer).collect();
+            if glob.spellings.len() > MAX_SPELLINGS {
+                return None;
+            }
+        }
+        Some(glob)
+    }
+}
+
+/// One name's pattern, and whether it has no wildcard.
+fn name(part: &str) -> (String, bool) {
+    let (mut name, mut chars) = (String::new(), part.chars());
+    let last_bracket = part.rfind(']');
+    while let Some(c) = chars.next() {
+        let at = part.len() - chars.as_str().len();
+        name.push(match c {
+            '\\' => chars.next().map_or('\\', |it| if it == '*' { '?' } else { it }),
+            // One star stands for every class in the name, and for what is between them.
+            '[' if last_bracket.is_some_and(|end| end > at) => {
+                chars = part[last_bracket.unwrap_or(at) + 1..].chars();
+                '*'
+            }
+            c => c,
+        });
+    }
+    let is_literal = !name.contains(['*', '?']);
+    (name, is_literal)
+}
