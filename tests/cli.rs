@@ -138,17 +138,6 @@ fn guests_get_paths_with_links_resolved_and_never_the_home_as_workspace() {
 }
 
 #[test]
-fn the_log_lists_the_newest_decisions() {
-    let scratch = Scratch::new();
-    assert!(scratch.records().is_empty());
-    scratch.batch(&[bash("pwd"), bash("ls"), bash("rm -rf /")]);
-    let output = scratch.run(&["log", "-n", "2"]);
-    let rows = text(&output.stdout).lines().map(|row| row.split_whitespace().skip(2).collect());
-    let rows: Vec<Vec<_>> = rows.collect();
-    assert_eq!(rows, [&["allow", "builtin", "ls"][..], &["deny", "builtin", "rm", "-rf", "/"]]);
-}
-
-#[test]
 fn the_schema_describes_the_config() {
     let schema: Value = serde_json::from_slice(&Scratch::new().run(&["schema"]).stdout).unwrap();
     assert!(schema["properties"]["permission"].is_object());

@@ -3,25 +3,24 @@
 //! A generation is `audit.jsonl` and the folder `configs`, which holds each config that its
 //! records name. They rotate together, so no config outlives its records or goes before them.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{AuditSink, Record, Sealed};
+use super::{AuditSink, Damaged, Reader, Record, Sealed};
 use crate::config::Config;
 use crate::deadline::Deadline;
 use crate::places::{Places, create_private_dir, write_private};
 use crate::verdict::Origin;
 
 const FILE_SIZE: u64 = 16 << 20;
-const GENERATIONS: usize = 8;
+pub(super) const GENERATIONS: usize = 8;
 /// How long a stopped process that holds the lock can delay an answer.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -30,15 +29,6 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct AuditLog {
     folder: PathBuf,
     file_size: u64,
-}
-
-/// A line that is not a record of this version, such as one torn by a crash.
-#[derive(Debug, thiserror::Error)]
-#[error("{}:{line}: {cause}", file.display())]
-pub struct Damaged {
-    file: PathBuf,
-    line: usize,
-    cause: String,
 }
 
 impl AuditLog {
@@ -54,14 +44,7 @@ impl AuditLog {
 
     /// Every record, oldest first, read as it is needed.
     pub fn records(&self) -> Result<impl Iterator<Item = Result<Record, Damaged>> + use<>> {
-        let files = self.open_all().with_context(|| self.failure("read"))?;
-        Ok(files.into_iter().flat_map(|(path, file)| {
-            let lines = BufReader::new(file).split(b'\n').zip(1..);
-            lines.map(move |(bytes, line)| {
-                (bytes.map_err(anyhow::Error::from).and_then(|bytes| parse(&bytes)))
-                    .map_err(|error| Damaged { file: path.clone(), line, cause: error.to_string() })
-            })
-        }))
+        Reader::new(self)
     }
 
     /// The config that records name by this digest.
@@ -81,14 +64,14 @@ impl AuditLog {
         anyhow::bail!("the config snapshot {digest} is missing from {}", self.folder.display())
     }
 
-    /// Opens each generation as far as it is written, with no append or rotation under way.
-    fn open_all(&self) -> io::Result<Vec<(PathBuf, io::Take<File>)>> {
+    /// Opens each generation, oldest first, with no append or rotation under way.
+    pub(super) fn open_all(&self) -> io::Result<Vec<(PathBuf, File, Metadata)>> {
         let Some(_turn) = if_found(self.lock())? else { return Ok(Vec::new()) };
         let mut files = Vec::new();
         for path in (0..GENERATIONS).rev().map(|age| self.log(age)) {
             if let Some(file) = if_found(File::open(&path))? {
-                let length = file.metadata()?.len();
-                files.push((path, io::Read::take(file, length)));
+                let metadata = file.metadata()?;
+                files.push((path, file, metadata));
             }
         }
         Ok(files)
@@ -147,7 +130,7 @@ impl AuditLog {
         Ok(())
     }
 
-    fn log(&self, age: usize) -> PathBuf {
+    pub(super) fn log(&self, age: usize) -> PathBuf {
         generation(&self.folder, "audit", age, ".jsonl")
     }
 
@@ -155,7 +138,7 @@ impl AuditLog {
         generation(&self.folder, "configs", age, "")
     }
 
-    fn failure(&self, verb: &str) -> String {
+    pub(super) fn failure(&self, verb: &str) -> String {
         format!("cannot {verb} the audit log in {}", self.folder.display())
     }
 }
@@ -188,16 +171,6 @@ fn ends_in_torn_line(file: &File) -> io::Result<bool> {
     let mut last = [0];
     file.read_exact_at(&mut last, offset)?;
     Ok(last != *b"\n")
-}
-
-fn parse(line: &[u8]) -> Result<Record> {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u32,
-    }
-    let Header { version } = serde_json::from_slice(line)?;
-    anyhow::ensure!(version == Record::VERSION, "version {version} needs a newer toolgate");
-    Ok(serde_json::from_slice(line)?)
 }
 
 #[cfg(test)]
@@ -250,5 +223,79 @@ mod tests {
         found.sort_unstable();
         assert_eq!(found, Vec::from_iter(0..200));
         assert!(log.log(4).exists());
+    }
+
+    fn take(reader: &mut Reader) -> Vec<usize> {
+        reader.flatten().map(|record| serde_json::from_value(record.request_id).unwrap()).collect()
+    }
+
+    #[test]
+    fn a_reader_that_races_writes_and_rotations_sees_each_record_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let file_size = 50 * record(0).json().len() as u64;
+        let log = &AuditLog { folder: folder.path().join("audit"), file_size };
+        let (mut reader, mut seen) = (Reader::new(log).unwrap(), Vec::new());
+        std::thread::scope(|scope| {
+            let writer = scope.spawn(|| (0..300).for_each(|n| log.write(&record(n)).unwrap()));
+            let mut is_done = false;
+            while !is_done {
+                is_done = writer.is_finished();
+                assert!(reader.refresh().unwrap());
+                seen.extend(take(&mut reader));
+            }
+        });
+        assert_eq!(seen, Vec::from_iter(0..300));
+        assert!(log.log(5).exists());
+    }
+
+    #[test]
+    fn a_reader_outlasts_a_log_that_is_removed_emptied_or_rotated_away() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = AuditLog { folder: folder.path().into(), file_size: 1 };
+        let write = |mut numbers: std::ops::Range<usize>| {
+            numbers.try_for_each(|number| log.write(&record(number))).unwrap();
+        };
+        write(0..2);
+        let mut reader = Reader::new(&log).unwrap();
+        let mut news = || (reader.refresh().unwrap(), take(&mut reader));
+        assert_eq!(news(), (true, vec![0, 1]));
+        fs::remove_file(log.log(0)).unwrap();
+        write(2..3);
+        assert_eq!(news(), (true, vec![2]));
+        fs::write(log.log(0), "").unwrap();
+        assert_eq!(news(), (true, vec![]));
+        write(3..4);
+        assert_eq!(news(), (true, vec![3]));
+        write(4..20);
+        assert_eq!(news(), (false, Vec::from_iter(20 - GENERATIONS..20)));
+    }
+
+    #[test]
+    fn the_last_records_are_found_across_generations() {
+        let folder = tempfile::tempdir().unwrap();
+        let file_size = 4 * record(0).json().len() as u64;
+        let log = AuditLog { folder: folder.path().into(), file_size };
+        (0..14).for_each(|number| log.write(&record(number)).unwrap());
+        let is_even = |record: &Record| record.request_id.as_u64().unwrap().is_multiple_of(2);
+        for count in 0..9 {
+            let mut reader = Reader::new(&log).unwrap();
+            reader.skip_to_last(count, is_even).unwrap();
+            let found: Vec<_> = take(&mut reader).into_iter().filter(|it| it % 2 == 0).collect();
+            assert_eq!(found, [0, 2, 4, 6, 8, 10, 12][7usize.saturating_sub(count)..]);
+        }
+    }
+
+    #[test]
+    fn a_log_saved_by_an_editor_reads_the_same_and_damage_is_located() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = AuditLog { folder: folder.path().into(), file_size: FILE_SIZE };
+        let [a, b, c] = [0, 1, 2].map(|number| record(number).json().to_owned());
+        let (long, newer) = ("x".repeat(3 << 20), r#"{"version": 2}"#);
+        fs::write(log.log(0), format!("\u{feff}{a}\r\n\r\n{long}\n{b}\n{newer}\n{c}")).unwrap();
+        assert_eq!(take(&mut Reader::new(&log).unwrap()), [0, 1, 2]);
+        let damage = log.records().unwrap().filter_map(Result::err);
+        let damage: Vec<_> = damage.map(|it| it.to_string()).collect();
+        assert!(damage.len() == 2 && damage[0].contains("audit.jsonl:3:"), "{damage:?}");
+        assert!(damage[1].ends_with(":5: version 2 needs a newer toolgate"), "{damage:?}");
     }
 }

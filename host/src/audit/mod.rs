@@ -1,12 +1,21 @@
 //! The audit log: one record for each decision, masked and capped in size.
 
+mod fate;
 mod file;
+mod filter;
+mod reader;
 mod record;
+mod tally;
 
 use async_trait::async_trait;
 
-pub use self::file::{AuditLog, Damaged};
+pub(crate) use self::fate::Fate;
+pub use self::file::AuditLog;
+pub(crate) use self::filter::{Filter, moment};
+pub use self::reader::Damaged;
+pub(crate) use self::reader::{Reader, short_id};
 pub use self::record::{Exchange, Fact, Judgement, Record, Sealed};
+pub(crate) use self::tally::{Counts, Summary, Tally};
 
 /// Where the gate writes its records.
 #[async_trait]
