@@ -44,7 +44,8 @@ pub fn edit(scratch: &Scratch, file: &str, change: impl FnOnce(&mut Value)) {
 }
 
 fn words(handler: &Value) -> Vec<String> {
-    shlex::split(handler["command"].as_str().unwrap()).unwrap()
+    let words = shlex::split(handler["command"].as_str().unwrap()).unwrap();
+    words.into_iter().take_while(|word| word != "||").collect()
 }
 
 fn names(folder: &Path) -> Vec<String> {
@@ -244,9 +245,17 @@ fn a_moved_binary_with_an_awkward_path_takes_over_and_runs() {
         !command.contains("$HOME") && !command.contains("${"),
         "Gemini CLI would expand {command}"
     );
-    let help =
-        Command::new("/bin/sh").arg("-c").arg(format!("{command} --help")).env_clear().output();
-    assert_mentions(&said(&help.unwrap(), 0), &["--widened"]);
+    let run = |command: &str| {
+        let payload = json!({ "hook_event_name": "SessionStart", "cwd": scratch.project });
+        let input = fs::File::open(scratch.write("payload", payload.to_string())).unwrap();
+        Command::new("/bin/sh").args(["-c", command]).env_clear().stdin(input).output().unwrap()
+    };
+    said(&run(command), 0);
+    // Gemini CLI has no `onFailure`, so the shell must block a call, and nothing else.
+    fs::remove_file(&moved).unwrap();
+    assert_mentions(&said(&run(command), 2), &["toolgate doctor"]);
+    let on_prompt = &settings(&scratch, GEMINI)["hooks"]["BeforeAgent"][0]["hooks"][0];
+    said(&run(on_prompt["command"].as_str().unwrap()), 0);
     succeed(&scratch, "uninstall gemini");
     assert!(!scratch.home.join(GEMINI).exists());
 }

@@ -1,6 +1,8 @@
 //! The front door for coding agents: registering a hook, and answering it.
 
 pub(crate) mod hook;
+pub(crate) mod import;
+pub(crate) mod install;
 pub(crate) mod protocol;
 
 use std::ffi::OsString;

@@ -9,6 +9,11 @@ use crate::agents::Agent;
 
 /// Seconds for an event that only keeps the books.
 const BOOKKEEPING_TIMEOUT: u64 = 10;
+/// Gemini CLI has no `onFailure`. It runs the call if its hook is killed or exits 1, and drops the
+/// user's prompt if the binary is missing. So its shell says what a failure means.
+pub(super) const OR_BLOCK: &str =
+    " || { echo 'toolgate: the hook failed; run toolgate doctor' >&2; exit 2; }";
+pub(super) const OR_GO_ON: &str = " || true";
 
 /// The event that gates a call, and then those that keep the books.
 pub(super) fn of(agent: Agent) -> &'static [&'static str] {
@@ -32,7 +37,12 @@ pub(super) fn handler(gate: &Invocation, event: &str) -> Result<Map<String, Valu
     }
     let mut handler = Map::new();
     handler.insert("type".into(), "command".into());
-    handler.insert("command".into(), hook.command()?.into());
+    let on_failure = match hook.agent {
+        Agent::Gemini if is_gate => OR_BLOCK,
+        Agent::Gemini => OR_GO_ON,
+        _ => "",
+    };
+    handler.insert("command".into(), (hook.command()? + on_failure).into());
     handler.insert("timeout".into(), hook.timeout.saturating_mul(ticks(hook.agent)).into());
     if hook.agent == Agent::Gemini {
         // Shown at each call, in place of the command.
@@ -97,6 +107,10 @@ fn faults(entry: &Entry) -> Vec<String> {
         faults.push(format!(
             "{event} lacks `\"onFailure\": \"block\"`, so a crash lets the call run"
         ));
+    }
+    let blocks = handler["command"].as_str().is_some_and(|it| it.ends_with(OR_BLOCK));
+    if hook.agent == Agent::Gemini && !blocks {
+        faults.push(format!("{event} does not end in `exit 2`, so a crash lets the call run"));
     }
     let usual = if hook.agent == Agent::Gemini { 60 } else { 600 };
     let seconds = handler["timeout"].as_f64().map_or(usual, |it| it as u64 / ticks(hook.agent));

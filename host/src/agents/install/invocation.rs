@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 
+use super::events::{OR_BLOCK, OR_GO_ON};
 use crate::agents::{Agent, pinned};
 use crate::places::Places;
 
@@ -52,13 +53,15 @@ impl Invocation {
 
     /// These words, if they are a run of the hook and no more.
     pub(super) fn of_words(words: Vec<String>) -> Option<Self> {
-        Self::try_parse_from(words).ok()
+        // Most commands are another program's, and not worth building a parser for.
+        words.iter().any(|word| word == "hook").then(|| Self::try_parse_from(words).ok())?
     }
 
     /// A command in an agent's settings, if it is toolgate's. A binary of another name is known
     /// by its pins.
     pub(super) fn of_command(command: &str) -> Option<Self> {
-        Self::of_words(shlex::split(command)?).filter(|hook| {
+        let bare = [OR_BLOCK, OR_GO_ON].into_iter().find_map(|end| command.strip_suffix(end));
+        Self::of_words(shlex::split(bare.unwrap_or(command))?).filter(|hook| {
             hook.binary.ends_with("toolgate") || (hook.home.is_some() && hook.user_home.is_some())
         })
     }
