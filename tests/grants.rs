@@ -142,6 +142,11 @@ fn a_session_grant_covers_like_calls_and_never_the_floor() {
 
     choose(&scratch, "python3 -c 'print(1)'", "Allow for this session");
     assert!(runs(&scratch, "python3 -c 'print(1)'") && !runs(&scratch, "python3 -c 'print(2)'"));
+    let piped = |code: &str| format!("python3 <<EOF\n{code}\nEOF");
+    let (dialog, _) = choose(&scratch, &piped("print(1)"), "Allow for this session");
+    assert!(runs(&scratch, &piped("print(1)")) && !runs(&scratch, &piped("print(2)")));
+    assert!(!dialog["options"].to_string().contains("Always"));
+    assert_eq!(choose(&scratch, "ls ~", "Deny").0["options"].as_array().unwrap().len(), 3);
     choose(&scratch, "cat /srv/data/a.csv", "Allow for this session");
     assert!(runs(&scratch, "head /srv/data/old/b.csv"));
     for command in ["cat /srv/data/../b.csv", "touch /srv/data/c", "cat /srv/data/.env"] {
@@ -168,6 +173,18 @@ fn always_saves_a_rule_that_matches_next_time() {
     choose(&scratch, "npm install left-pad", "Always");
     assert_answer(&scratch.check("npm install is-odd"), "allow global");
     assert_answer(&scratch.check("npm publish"), "ask builtin");
+    choose(&scratch, "cat /srv/data/a.csv", "Always");
+    assert_answer(&scratch.check("head /srv/data/b.csv"), "allow global");
+}
+
+#[test]
+fn always_changes_no_preset_for_a_user_of_pis_config() {
+    let scratch = Scratch::new();
+    scratch.write(".pi/agent/extensions/pi-permission-system/config.json", "{}");
+    choose(&scratch, "git pull", "Always");
+    assert_answer(&scratch.check("git pull origin"), "allow global");
+    assert!(!runs(&scratch, "pwd"));
+    assert_eq!(scratch.hook_shell("claude", "pwd").answer, "allow");
 }
 
 fn parent(scratch: &Scratch) -> Running {

@@ -7,7 +7,7 @@ use super::{Global, Scope};
 use crate::places::Places;
 use crate::verdict::Origin;
 
-const PI_CONFIG: &str = "extensions/pi-permission-system/config.json";
+pub(super) const PI_CONFIG: &str = "extensions/pi-permission-system/config.json";
 const AUTO_REVIEW_CONFIG: &str = "extensions/pi-permission-auto-review/config.json";
 
 /// Whose file it is, which decides how it is read.

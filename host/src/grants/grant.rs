@@ -33,8 +33,9 @@ pub(crate) struct Grant {
 enum Subject {
     /// Commands that start with these words.
     Prefix(Vec<String>),
-    /// One command.
-    Command { text: String, words: Vec<Option<String>> },
+    /// One command. Inline code may come by a pipe or a here-document, which its text leaves out, so
+    /// then the whole call counts.
+    Command { text: String, words: Vec<Option<String>>, call: Option<Value> },
     /// A tool, and the MCP tool or web host that it names.
     Tool { name: String, target: Option<String> },
     /// Whatever only reads.
@@ -43,10 +44,18 @@ enum Subject {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Folders {
-    /// Pairs of access and path. A path covers what is below it.
-    reach: BTreeSet<(String, PathBuf)>,
+    reach: BTreeSet<Reach>,
     /// Whether the question was only about leaving the workspace.
     outside: bool,
+}
+
+/// A path, and what is below it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Reach {
+    access: String,
+    path: PathBuf,
+    /// Whether the call named this path, and not a file in it.
+    is_named: bool,
 }
 
 /// An entry of `permission`, to be given the action `allow`.
@@ -57,7 +66,8 @@ pub(crate) struct Entry {
 }
 
 impl Grant {
-    /// `None` for an operation that was not asked about, or is on the floor.
+    /// `None` for an operation that was not asked about, is on the floor, or is about all of
+    /// the home folder.
     pub(crate) fn for_operation(
         tool: &str,
         input: &Value,
@@ -73,14 +83,17 @@ impl Grant {
 
         let folders = (outside || hold == Hold::Person || !is_shell).then(|| {
             let paths = intent.paths.iter().filter(|(_, path)| !(outside && is_inside(path, site)));
-            let reach = paths.map(|(access, path)| (access.clone(), folder_of(path, access, site)));
+            let reach = paths.map(|(access, path)| reach_of(path, access, site));
             Folders { reach: reach.collect(), outside }
         });
+        if folders.iter().flat_map(|it| &it.reach).any(|it| !is_narrow(&it.path, site)) {
+            return None;
+        }
         let has_folders = folders.as_ref().is_some_and(|it| !it.reach.is_empty());
         let subject = if outside && has_folders && classes.iter().eq(["external.read"]) {
             Subject::Reading
         } else if is_shell {
-            prefix(intent).map_or_else(|| command(intent), Subject::Prefix)
+            prefix(intent).map_or_else(|| command(intent, input), Subject::Prefix)
         } else {
             of_tool(tool, input)
         };
@@ -94,14 +107,15 @@ impl Grant {
                 let words = intent.words.iter().map(Option::as_ref);
                 words.take(start.len()).eq(start.iter().map(Some))
             }
-            Subject::Command { .. } => self.subject == command(intent),
+            Subject::Command { .. } => self.subject == command(intent, input),
             Subject::Tool { .. } => intent.words.is_empty() && self.subject == of_tool(tool, input),
             Subject::Reading => intent.paths.iter().any(|(_, path)| !is_inside(path, site)),
         };
         let reaches = |Folders { reach, outside }: &Folders| {
             intent.paths.iter().all(|(access, path)| {
-                let holds = |(may, folder): &(String, PathBuf)| {
-                    (may == access || access == "read") && Path::new(path).starts_with(folder)
+                let holds = |it: &Reach| {
+                    (it.access == *access || access == "read")
+                        && Path::new(path).starts_with(&it.path)
                 };
                 *outside && is_inside(path, site) || reach.iter().any(holds)
             })
@@ -123,12 +137,14 @@ impl Grant {
         let entry = |surface: &str, pattern| Entry { surface: surface.into(), pattern };
         let literal = |text: &str| (!text.contains(['*', '?', '\n'])).then(|| text.to_owned());
         let by_folder = |surface: &dyn Fn(&str) -> String| {
-            let reach = self.folders.iter().flat_map(|it| &it.reach);
-            let entries = reach.map(|(access, path)| {
-                let tail = if path.is_dir() { "/*" } else { "" };
-                Some(entry(&surface(access), literal(path.to_str()?)? + tail))
-            });
-            entries.collect::<Option<Vec<_>>>()
+            let mut entries = Vec::new();
+            for Reach { access, path, is_named } in self.folders.iter().flat_map(|it| &it.reach) {
+                let (surface, text) = (surface(access), literal(path.to_str()?)?);
+                // `dir/*` does not match the folder itself, which `ls` and `cd` name.
+                entries.extend(is_named.then(|| entry(&surface, text.clone())));
+                entries.extend((!is_named || path.is_dir()).then(|| entry(&surface, text + "/*")));
+            }
+            Some(entries)
         };
         match &self.source {
             Source::Preset => {}
@@ -144,9 +160,7 @@ impl Grant {
             Subject::Prefix(words) if words.len() > 1 => {
                 Some(vec![entry("bash", literal(&words.join(" "))? + " *")])
             }
-            // Its text leaves out the here-document that may hold its code.
-            Subject::Command { words, .. } if words.last()?.as_deref()? == "-" => None,
-            Subject::Command { text, words } if words.iter().all(Option::is_some) => {
+            Subject::Command { text, words, call: None } if words.iter().all(Option::is_some) => {
                 Some(vec![entry("bash", literal(text)?)])
             }
             Subject::Tool { name, target: Some(target) } => {
@@ -172,7 +186,7 @@ impl fmt::Display for Grant {
             Subject::Reading => f.write_str("reading")?,
         }
         let reach = self.folders.iter().flat_map(|it| &it.reach);
-        let folders: BTreeSet<_> = reach.map(|(_, path)| path.to_string_lossy()).collect();
+        let folders: BTreeSet<_> = reach.map(|it| it.path.to_string_lossy()).collect();
         if !folders.is_empty() {
             write!(f, " in {}", Vec::from_iter(folders).join(" and "))?;
         }
@@ -197,12 +211,17 @@ fn prefix(intent: &Intent) -> Option<Vec<String>> {
     };
     let start = words.get(..depth)?;
     let is_plain = |word: &&str| !word.starts_with('-') && !word.contains(char::is_whitespace);
-    (start.iter().all(is_plain) && !intent.effects.iter().any(|name| name == "code.inline"))
+    (start.iter().all(is_plain) && !has_code(intent))
         .then(|| start.iter().map(ToString::to_string).collect())
 }
 
-fn command(intent: &Intent) -> Subject {
-    Subject::Command { text: intent.text.clone(), words: intent.words.clone() }
+fn command(intent: &Intent, input: &Value) -> Subject {
+    let call = has_code(intent).then(|| input.clone());
+    Subject::Command { text: intent.text.clone(), words: intent.words.clone(), call }
+}
+
+fn has_code(intent: &Intent) -> bool {
+    intent.effects.iter().any(|name| name == "code.inline")
 }
 
 fn of_tool(tool: &str, input: &Value) -> Subject {
@@ -234,10 +253,15 @@ fn is_inside(path: &str, site: &Site) -> bool {
 
 /// The folder that holds a file, unless that is the home folder or above it. A yes to one delete
 /// says nothing of what lies beside it.
-fn folder_of(path: &str, access: &str, site: &Site) -> PathBuf {
-    let (path, home) = (Path::new(path), site.home.as_deref().map(Path::new));
-    let parent = path.parent().filter(|parent| may_be_root(parent, home));
-    parent.filter(|_| access != "delete" && !path.is_dir()).unwrap_or(path).to_owned()
+fn reach_of(path: &str, access: &str, site: &Site) -> Reach {
+    let path = Path::new(path);
+    let parent = path.parent().filter(|parent| is_narrow(parent, site));
+    let parent = parent.filter(|_| access != "delete" && !path.is_dir());
+    Reach { access: access.into(), path: parent.unwrap_or(path).into(), is_named: parent.is_none() }
+}
+
+fn is_narrow(folder: &Path, site: &Site) -> bool {
+    may_be_root(folder, site.home.as_deref().map(Path::new))
 }
 
 fn unlocated(source: &Source) -> Source {

@@ -128,16 +128,8 @@ pub(super) fn may_touch(rule: &Rule, record: &Record) -> bool {
 pub(super) fn rules_for(record: &Record, op: &Operation) -> Vec<Rule> {
     let site = record.site.as_ref();
     let grant = site.and_then(|site| Grant::for_operation(&record.tool, &record.input, op, site));
-    let mut rules = Vec::new();
-    for Entry { surface, pattern } in grant.iter().flat_map(Grant::rules) {
-        // `dir/*` does not match the folder itself, which `ls` and `cd` name.
-        let mut paths = op.intent.paths.iter().map(|(_, path)| path);
-        let folder =
-            paths.find(|path| surface != "bash" && pattern.strip_suffix("/*") == Some(path));
-        rules.extend(folder.map(|path| Rule { surface: surface.clone(), pattern: path.clone() }));
-        rules.push(Rule { surface, pattern });
-    }
-    rules
+    let entries = grant.iter().flat_map(Grant::rules);
+    entries.map(|Entry { surface, pattern }| Rule { surface, pattern }).collect()
 }
 
 /// The rules that would answer all the asks that `tried` has left of a call. It is never empty.

@@ -1,7 +1,6 @@
 //! What keeps a rule from being suggested, however much it would save.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
@@ -13,7 +12,6 @@ use crate::audit::{Fate, Record, short_id};
 use crate::config::Config;
 use crate::config::edit::pattern::{includes, overlap};
 use crate::decision::{Decision, Hold, Operation};
-use crate::facts::may_be_root;
 use crate::verdict::{Origin, Verdict};
 
 /// A program that no table knows.
@@ -80,14 +78,9 @@ impl Trial<'_> {
         if surface.chars().chain(pattern.chars()).any(is_odd) {
             return Some("it holds characters that cannot be shown as they are");
         }
-        if surface == "bash" {
-            return self.runs_anything(pattern, example).then_some(
-                "it would allow any code or command that this interpreter or wrapper is given",
-            );
-        }
-        let home = example.site.as_ref()?.home.as_deref().map(Path::new);
-        let folder = Path::new(pattern.strip_suffix('*').filter(|it| it.starts_with('/'))?);
-        (!may_be_root(folder, home)).then_some("it would open all of the home folder, or more")
+        (surface == "bash" && self.runs_anything(pattern, example)).then_some(
+            "it would allow any code or command that this interpreter or wrapper is given",
+        )
     }
 
     /// The host knows no command, so it asks the ruleset. With no more words, an interpreter reads

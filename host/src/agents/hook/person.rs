@@ -89,7 +89,7 @@ impl Dialog<'_> {
                 given("for the session")
             }
             Some(Choice::Always) => {
-                self.save(rules)?;
+                self.save(ask, rules)?;
                 // A later layer's ask would still win over the new rule.
                 self.keep(grants)?;
                 given("always")
@@ -105,15 +105,17 @@ impl Dialog<'_> {
         }
     }
 
-    fn save(&self, rules: Vec<Entry>) -> Result<()> {
+    fn save(&self, ask: &Ask, rules: Vec<Entry>) -> Result<()> {
+        let places = &match ask.client.as_deref() {
+            Some("pi") => edit::places_for_pi(self.places, ask.call.cwd.as_ref()),
+            _ => self.places.clone(),
+        };
         let allow =
             |Entry { surface, pattern }| NewRule { surface, pattern, verdict: Verdict::Allow };
-        self.tell(
-            &match edit::add_rules(self.places, &Vec::from_iter(rules.into_iter().map(allow))) {
-                Ok(edited) => format!("saved in {}", edited.file.display()),
-                Err(error) => format!("no rule was saved: {error:#}"),
-            },
-        )
+        self.tell(&match edit::add_rules(places, &Vec::from_iter(rules.into_iter().map(allow))) {
+            Ok(edited) => format!("saved in {}", edited.file.display()),
+            Err(error) => format!("no rule was saved: {error:#}"),
+        })
     }
 
     fn tell(&self, text: &str) -> Result<()> {

@@ -7,7 +7,7 @@ pub(crate) mod pattern;
 mod tests;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use jsonc_parser::cst::{CstInputValue, CstObject};
@@ -41,6 +41,21 @@ pub(crate) fn add_rules(places: &Places, rules: &[NewRule]) -> Result<Edited> {
     let (text, added) = with_rules(places, file.text(), rules)?;
     file.save(&text)?;
     Ok(Edited { file: places.config_file.clone(), added })
+}
+
+/// Where Pi's rules go, in a call from `cwd`. For a user whose only config is pi-permission-system's,
+/// that is its global file: a file of toolgate's would change the default preset.
+pub(crate) fn places_for_pi(places: &Places, cwd: &Path) -> Places {
+    let file_in = |folder: &Path| folder.join(sources::PI_CONFIG);
+    match places.pi_agent.as_deref().map(file_in) {
+        Some(global)
+            if !places.config_file.exists()
+                && (global.exists() || file_in(&cwd.join(".pi")).exists()) =>
+        {
+            Places { config_file: global, pi_agent: None, ..places.clone() }
+        }
+        _ => places.clone(),
+    }
 }
 
 /// The text that [`add_rules`] would write, and how many rules it adds.

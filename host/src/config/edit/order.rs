@@ -79,8 +79,10 @@ impl Order {
     /// `None` if the rule is in force already.
     pub fn add(&mut self, new: &NewRule, later: &[NewRule]) -> Result<Option<Step>> {
         let none = Surfaces::new();
-        let chains = [&none, &self.pi].map(|pi| chain(pi, &self.own, &new.surface));
-        let rivals = chains.each_ref().map(|it| it.iter().rfind(|it| self.yields(it, new, later)));
+        let views = &[&none, &self.pi][..1 + usize::from(!self.pi.is_empty())];
+        let chains: Vec<_> = views.iter().map(|pi| chain(pi, &self.own, &new.surface)).collect();
+        let rivals: Vec<_> =
+            chains.iter().map(|it| it.iter().rfind(|it| self.yields(it, new, later))).collect();
         if rivals.iter().all(|it| it.is_some_and(|it| self.settles(it, new))) {
             return Ok(None);
         }
@@ -91,7 +93,7 @@ impl Order {
         }
 
         let (step, own) = self.insert(new, rivals[0].copied())?;
-        for pi in [&none, &self.pi] {
+        for pi in views {
             self.check(&chain(pi, &own, &new.surface), new, later)?;
         }
         self.own = own;
@@ -229,6 +231,9 @@ impl Order {
     }
 
     fn expand<'a>(&self, new: &NewRule, pattern: &'a str) -> Cow<'a, str> {
+        if !pattern.starts_with(['~', '$']) {
+            return pattern.into();
+        }
         let rest = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|it| pattern.strip_prefix(it));
         match (rest, &self.home) {
             (Some(rest), Some(home)) => format!("{home}/{rest}").into(),
@@ -262,17 +267,18 @@ fn chain<'a>(pi: &'a Surfaces, own: &'a Surfaces, surface: &str) -> Vec<Link<'a>
 
     let mut chain = Vec::new();
     for name in names {
-        let layers = match (pi.get(name), own.get(name)) {
-            (Some(pi), Some(own)) if !pi.bare && !own.bare => [Some(pi), Some(own)],
-            (pi, own) => [own.or(pi), None],
-        };
-        let rules: IndexMap<_, _> = layers.iter().flatten().flat_map(|it| &it.rules).collect();
         let link = |(pattern, verdict): (&'a String, &Verdict)| Link {
             surface: name,
             pattern,
             verdict: *verdict,
         };
-        chain.extend(rules.into_iter().map(link));
+        match (pi.get(name), own.get(name)) {
+            (Some(pi), Some(own)) if !pi.bare && !own.bare => {
+                let merged: IndexMap<_, _> = pi.rules.iter().chain(&own.rules).collect();
+                chain.extend(merged.into_iter().map(link));
+            }
+            (pi, own) => chain.extend(own.or(pi).iter().flat_map(|it| &it.rules).map(link)),
+        }
     }
     chain
 }
