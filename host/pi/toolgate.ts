@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { Socket } from "node:net";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { Type } from "typebox";
 
 const COMMAND: readonly string[] = ["toolgate"];
@@ -18,6 +19,8 @@ const BOOKKEEPING_MS = 10_000;
 const GRACE_MS = 2000;
 const MAX_LINE = 64 * 1024 * 1024;
 const MAX_STDERR = 2000;
+/** Rows that a dialog's frame, the pager's option and Pi's footer take. */
+const FRAME_ROWS = 13;
 
 /** What a parent Pi, or one of the subagent extensions, leaves in a child's environment. */
 const CHILD_MARKS = [
@@ -50,7 +53,7 @@ function firstLoad() {
 const shared = (globalThis.toolgateProcess ??= firstLoad());
 
 function isJson(value: unknown): value is Json {
-  return typeof value === "object" && value !== null;
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function objects(list: unknown): Json[] {
@@ -187,11 +190,30 @@ function inTurn<T>(signal: AbortSignal | undefined, show: () => Promise<T>) {
   });
 }
 
+/** Pi cuts off a dialog that is taller than the terminal, and Enter would allow what is unseen. */
+function paginate(title: string, options: string[]): string[] {
+  const [columns, rows] = [process.stdout.columns || 80, process.stdout.rows || 24];
+  const wrap = (text: string) => wrapTextWithAnsi(text, Math.max(columns - 4, 1));
+  const height = Math.max(rows - FRAME_ROWS - options.flatMap(wrap).length, 3);
+  if (wrap(title).length <= height) return [title];
+  // The reasons are the last paragraph, and belong on the first page.
+  const [head = "", ...rest] = title.split("\n\n");
+  const all = wrap([head, ...rest.toReversed()].join("\n\n"));
+  return Array.from({ length: Math.ceil(all.length / height) }, (_, page) =>
+    all.slice(page * height, (page + 1) * height).join("\n"),
+  );
+}
+
 function dialog(ctx: ExtensionContext, { select, input }: Json, signal: AbortSignal) {
   const style = { signal, blockedKind: "permission" } as const;
   if (isJson(select) && Array.isArray(select.options)) {
-    const options = select.options.map(String);
-    return inTurn(signal, () => ctx.ui.select(String(select.title), options, style));
+    const [title, options] = [String(select.title), select.options.map(String)];
+    const show = async (pages: string[], page = 0): Promise<string | undefined> => {
+      const pager = pages.length > 1 ? [`Next page (this is ${page + 1} of ${pages.length})`] : [];
+      const answer = await ctx.ui.select(pages[page] ?? title, [...pager, ...options], style);
+      return answer && answer === pager[0] ? show(pages, (page + 1) % pages.length) : answer;
+    };
+    return inTurn(signal, () => show(ctx.mode === "tui" ? paginate(title, options) : [title]));
   }
   if (isJson(input)) return inTurn(signal, () => ctx.ui.input(String(input.title), "", style));
   throw new Error("it printed a line that this extension does not know");
@@ -228,7 +250,7 @@ async function hook(ctx: ExtensionContext, options: Omit<Run, "onLine">) {
 /** Pi runs whatever later handlers leave in `input`, so what was judged must stay as it is. */
 function lock(input: object): void {
   for (const [key, value] of Object.entries(input)) {
-    if (isJson(value)) lock(value);
+    if (isJson(value) || Array.isArray(value)) lock(value);
     if (!Object.getOwnPropertyDescriptor(input, key)?.configurable) continue;
     Object.defineProperty(input, key, {
       configurable: false,
@@ -247,6 +269,13 @@ function lock(input: object): void {
 // ---- The session ----
 
 const TURN = "toolgate-turn";
+
+/** An input without the files that `pi @FILE` put into it. One may hold the closing tag itself. */
+function typed(text: string): string {
+  const [start, end] = [text.indexOf('<file name="'), text.lastIndexOf("</file>")];
+  if (start < 0 || end < start) return text;
+  return text.slice(0, start) + text.slice(end + "</file>".length).trimStart();
+}
 
 /** Who is speaking in one session, and under which agent's rules. */
 class Session {
@@ -274,7 +303,7 @@ class Session {
       // No match means that it was expanded. At -1, `splice` takes the newest.
       const at = this.inputs.findIndex((input) => input.text === text);
       const [input] = this.inputs.splice(at, 1);
-      if (input?.own) pi.appendEntry(TURN, { version: 1, timestamp, text: input.text });
+      if (input?.own) pi.appendEntry(TURN, { version: 1, timestamp, text: typed(input.text) });
     });
   }
 
@@ -289,14 +318,14 @@ class Session {
 
   /** What the person typed for each message on the current branch. */
   turns(ctx: ExtensionContext): string[] {
-    const typed = new Map<unknown, unknown>();
+    const marked = new Map<unknown, unknown>();
     return ctx.sessionManager.getBranch().flatMap((entry) => {
       if (entry.type === "custom" && entry.customType === TURN && isJson(entry.data)) {
-        if (entry.data.version === 1) typed.set(entry.data.timestamp, entry.data.text);
+        if (entry.data.version === 1) marked.set(entry.data.timestamp, entry.data.text);
       }
       if (entry.type !== "message" || entry.message.role !== "user") return [];
-      const text = typed.get(entry.message.timestamp);
-      typed.delete(entry.message.timestamp);
+      const text = marked.get(entry.message.timestamp);
+      marked.delete(entry.message.timestamp);
       return typeof text === "string" ? [text] : [];
     });
   }
@@ -310,7 +339,8 @@ class Session {
     const name = names.findLast((it) => it === null || (typeof it === "string" && it.trim()));
     if (typeof name === "string") return name.trim();
     // A repository's AGENTS.md is in the prompt too, and must not choose the rules.
-    const prompt = this.projectTexts.reduce((all, it) => all.replace(it, ""), ctx.getSystemPrompt());
+    let prompt = ctx.getSystemPrompt();
+    for (const text of this.projectTexts) prompt = prompt.replace(text, "");
     return /<active_agent\s+name=["']([^"']+)["']/i.exec(prompt)?.[1]?.trim() || undefined;
   }
 
@@ -342,8 +372,8 @@ function gate(pi: ExtensionAPI, session: Session): void {
       if (verdict?.block === true && typeof verdict.reason === "string") return verdict.reason;
       throw new Error("it gave no verdict");
     } catch (error) {
-      const cause = describe(error);
-      return `Blocked, since toolgate could not decide: ${cause}\nThe user can run \`toolgate doctor\`.`;
+      const advice = "The user can run `toolgate doctor`.";
+      return `Blocked, since toolgate could not decide: ${describe(error)}\n${advice}`;
     }
   }
 

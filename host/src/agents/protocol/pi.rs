@@ -22,8 +22,8 @@ pub(super) fn decode(payload: &Value) -> Result<Event> {
         "session_start" if has_dialogs => return Ok(Event::Listen),
         "input" => {
             let typed = text(event, "text")?;
-            let skill = typed.trim_start().strip_prefix("/skill:");
-            match skill.and_then(|rest| rest.split_whitespace().next()) {
+            // As in Pi, only a space ends the name: `a\tb` must not get the rule of `a`.
+            match typed.strip_prefix("/skill:").and_then(|rest| rest.split(' ').next()) {
                 Some(name) => ("skill".to_owned(), json!({ "name": name })),
                 None if event["source"] == "extension" => return Ok(Event::Other),
                 None => return Ok(Event::Prompt(typed.to_owned())),
