@@ -5,6 +5,7 @@
 
 mod claude;
 mod codex;
+mod folders;
 mod gemini;
 mod pi;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::claude::NOTICES as CLAUDE_NOTICES;
+pub(crate) use self::folders::folders;
 use crate::text_file;
 
 /// The largest transcript, in bytes.

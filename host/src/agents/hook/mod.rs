@@ -72,6 +72,7 @@ impl Hook {
         let (mut reply, mut noted) = (Reply::NoOpinion, Ok(()));
         match (event, &session) {
             (Event::Call(call), _) => reply = self.answer(*call, id, session, &mut warnings)?,
+            (Event::Unclear(advice), _) => reply = Reply::Deny(format!("toolgate: {advice}")),
             (Event::Ran(name), Some(session)) => noted = session.ran(&name),
             (Event::Prompt(text), Some(session)) => noted = self.witness(session, text, &payload),
             (Event::Listen, Some(session)) => {

@@ -3,17 +3,24 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, edit, folder, name_of, object, text, transcript, translated,
+    Call, Event, Prompt, Reply, edit, folder, name_of, object, roots, text, transcript, translated,
 };
+use crate::agents::Agent;
 use crate::transcript::CLAUDE_NOTICES;
 
 /// Tools that touch nothing but the conversation. To allow some would skip their questions.
-const BOOKKEEPING: &str = "AskUserQuestion BashOutput CronList EnterPlanMode ExitPlanMode \
-    KillShell ListMcpResourcesTool SendMessage StructuredOutput TaskCreate TaskGet TaskList \
-    TaskOutput TaskStop TaskUpdate TodoRead TodoWrite ToolSearch";
+const BOOKKEEPING: &str = "AskUserQuestion BashOutput CronCreate CronDelete CronList \
+    EnterPlanMode EnterWorktree ExitPlanMode ExitWorktree KillShell ListAgents \
+    ListMcpResourcesTool ProposeGoal ReadNotifications RefreshMcpTools ReportFindings \
+    ScheduleWakeup SendMessage StructuredOutput TaskCreate TaskGet TaskList TaskOutput TaskStop \
+    TaskUpdate TodoRead TodoWrite ToolSearch";
+/// Tools whose own prompt is about more than toolgate weighs. `Glob` can reach any folder by its
+/// pattern.
+const OWN_PROMPT: [&str; 6] = ["Agent", "ExitWorktree", "Glob", "Skill", "Task", "Workflow"];
 
 pub(super) fn decode(payload: &Value) -> Result<Event> {
     Ok(match text(payload, "hook_event_name")? {
@@ -45,20 +52,22 @@ pub(super) fn prompt(payload: &Value) -> Event {
 
 fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
     let (name, input) = (text(payload, "tool_name")?, object(payload, "tool_input")?);
-    if BOOKKEEPING.split_whitespace().any(|known| known == name) {
+    let known = translate(name, input);
+    if known.is_none() && BOOKKEEPING.split_whitespace().any(|known| known == name) {
         return Ok(Event::Other);
     }
-    let known = translate(name, input);
-    // Each of these has a prompt of its own, which is about more than the call.
-    let vouch = known.as_ref().is_some_and(|(tool, _)| !["agent", "skill"].contains(&&**tool))
+    let vouch = known.is_some()
+        && !OWN_PROMPT.contains(&name)
         && input["dangerouslyDisableSandbox"] != true
         && payload["permission_mode"] != "plan";
     let tool = known.unwrap_or_else(|| (name.to_owned(), input.clone()));
     let call = Call::new(name_of(payload), tool, folder(payload, "cwd")?);
     // `cwd` follows every `cd`.
     let start = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+    let start = start.filter(|it| it.is_absolute()).unwrap_or_else(|| call.cwd.clone());
     Ok(Event::Call(Box::new(Call {
-        start: start.filter(|it| it.is_absolute()).unwrap_or_else(|| call.cwd.clone()),
+        roots: roots::added(Agent::Claude, payload, &start),
+        start,
         agent: payload["agent_type"].as_str().map(|name| name.replace('/', "-")),
         evidence: transcript(&payload["transcript_path"]),
         vouch,
@@ -72,6 +81,7 @@ fn translate(name: &str, input: &Value) -> Option<(String, Value)> {
     match name {
         "Bash" => as_("bash", &[("command", "command")]),
         "Monitor" if input["command"].is_string() => as_("bash", &[("command", "command")]),
+        "Monitor" => Some(translated("web_fetch", input.get("ws")?, &[("url", "url")])),
         "PowerShell" => as_("powershell", &[("command", "command")]),
         "Read" => as_("read", &[("path", "file_path")]),
         "Write" => as_("write", &[("path", "file_path"), ("content", "content")]),
@@ -94,9 +104,26 @@ fn translate(name: &str, input: &Value) -> Option<(String, Value)> {
         "WebSearch" => as_("web_search", &[("query", "query")]),
         "Skill" => as_("skill", &[("name", "skill")]),
         "Agent" | "Task" => as_("agent", &[("name", "subagent_type"), ("task", "prompt")]),
+        "Workflow" => as_("agent", &[("name", "name"), ("task", "script"), ("path", "scriptPath")]),
+        "ExitWorktree" if input["action"] == "remove" && input["discard_changes"] == true => {
+            Some(("bash".to_owned(), json!({ "command": "git worktree remove --force ." })))
+        }
+        "ReadMcpResourceTool" | "ReadMcpResourceDirTool" => Some(resource(input)),
         _ if name.starts_with("mcp__") => Some((name.to_owned(), input.clone())),
         _ => None,
     }
+}
+
+/// Reading an MCP server's resource is a call of that server. A local file's is a read of it too.
+pub(super) fn resource(input: &Value) -> (String, Value) {
+    let (tool, mut call) = translated("mcp", input, &[("server", "server")]);
+    call["tool"] = "read_resource".into();
+    call["arguments"] = json!({ "uri": input["uri"] });
+    let url = input["uri"].as_str().and_then(|uri| Url::parse(uri).ok());
+    if let Some(Ok(path)) = url.filter(|it| it.scheme() == "file").map(|it| it.to_file_path()) {
+        call["arguments"]["path"] = path.to_string_lossy().into();
+    }
+    (tool, call)
 }
 
 pub(super) fn encode(payload: &Value, reply: Reply) -> Option<Value> {

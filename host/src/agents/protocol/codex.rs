@@ -5,12 +5,20 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, claude, folder, name_of, object, text, transcript, translated,
+    Call, Event, Prompt, Reply, claude, folder, name_of, object, roots, text, transcript,
+    translated,
 };
+use crate::agents::Agent;
 
-/// Tools that touch nothing but the conversation.
-const BOOKKEEPING: &str = "close_agent list_mcp_resource_templates list_mcp_resources \
-    request_user_input resume_agent send_input tool_search update_plan wait wait_agent";
+/// Tools that touch nothing but the conversation. Most namespaces are joined to their tools' names.
+const BOOKKEEPING: &str = "clockcurr_time clocksleep close_agent collaborationfollowup_task \
+    collaborationinterrupt_agent collaborationlist_agents collaborationsend_message \
+    collaborationwait_agent create_goal get_context_remaining get_goal list_agent_models \
+    list_mcp_resource_templates list_mcp_resources multi_agent_v1close_agent \
+    multi_agent_v1resume_agent multi_agent_v1send_input multi_agent_v1wait_agent new_context \
+    request_user_input request_user_input_async resume_agent send_input \
+    send_message_to_user_async send_user_message_async tool_search update_goal update_plan wait \
+    wait_agent";
 const PATCH: (&str, &str) = ("*** Begin Patch", "*** End Patch");
 
 pub(super) fn decode(payload: &Value) -> Result<Event> {
@@ -29,21 +37,34 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
         return Ok(Event::Other);
     }
     let input = object(payload, "tool_input")?;
+    let (mut cwd, mut sequel) = (folder(payload, "cwd")?, None);
     let tool = match name {
-        "Bash" => translated("bash", input, &[("command", "command")]),
+        "Bash" => match input["command"].as_str().and_then(patch_command) {
+            Some((folder, command)) => {
+                cwd.extend(folder);
+                sequel = patch_in(command).map(patch);
+                ("bash".to_owned(), json!({ "command": command }))
+            }
+            None => translated("bash", input, &[("command", "command")]),
+        },
         "apply_patch" => patch(text(input, "command")?),
         "view_image" => translated("read", input, &[("path", "path")]),
-        "spawn_agent" => translated("agent", input, &[("name", "agent_type"), ("task", "message")]),
+        "read_mcp_resource" => claude::resource(input),
+        "spawn_agent" | "collaborationspawn_agent" => {
+            translated("agent", input, &[("name", "agent_type"), ("task", "message")])
+        }
         _ => (name.to_owned(), input.clone()),
     };
+    // `cwd` is the call's own `workdir`, which the model chooses.
+    let start = std::env::current_dir().context("the folder that Codex started in is gone")?;
     Ok(Event::Call(Box::new(Call {
-        // `cwd` is the call's own `workdir`, which the model chooses.
-        start: std::env::current_dir().context("the folder that Codex started in is gone")?,
+        roots: roots::added(Agent::Codex, payload, &start),
+        start,
         agent: payload["agent_type"].as_str().map(|name| name.replace('/', "-")),
         evidence: transcript(&payload["transcript_path"]),
-        sequel: input["command"].as_str().filter(|_| name == "Bash").and_then(patch_in).map(patch),
+        sequel,
         prompt,
-        ..Call::new(name_of(payload), tool, folder(payload, "cwd")?)
+        ..Call::new(name_of(payload), tool, cwd)
     })))
 }
 
@@ -51,10 +72,36 @@ fn patch(text: &str) -> (String, Value) {
     ("patch".to_owned(), json!({ "patch": text.trim() }))
 }
 
-/// A patch that is sent through the shell comes again as a call of `apply_patch`.
+/// A patch that is sent through the shell comes again as a call of `apply_patch`, in the folder of
+/// a leading `cd`. This is that folder, and the command without the `cd`.
+fn patch_command(command: &str) -> Option<(Option<&str>, &str)> {
+    // Where the `cd` failed, whatever follows the patch would run in the other folder.
+    let is_whole = |rest: &str| {
+        let Some((head, body)) = rest.split_once('\n') else { return false };
+        let mark = head.strip_prefix("apply_patch <<'").and_then(|it| it.strip_suffix('\''));
+        let mut lines = body.trim_end().split('\n');
+        mark.is_some_and(|mark| is_plain(mark) && lines.any(|line| line == mark))
+            && lines.next().is_none()
+    };
+    match command.strip_prefix("cd ").and_then(|rest| rest.split_once(" && ")) {
+        Some((folder, rest)) => {
+            (is_plain(folder) && is_whole(rest)).then_some((Some(folder), rest))
+        }
+        None => command.starts_with("apply_patch").then_some((None, command)),
+    }
+}
+
+/// Whether the shell, `cd` and the disk all take a word in the same way.
+fn is_plain(word: &str) -> bool {
+    let is_ordinary = |it: char| it.is_alphanumeric() || "/._-".contains(it);
+    !word.is_empty()
+        && !word.starts_with('-')
+        && !word.contains("..")
+        && word.chars().all(is_ordinary)
+}
+
 fn patch_in(command: &str) -> Option<&str> {
-    let (start, end) = (command.find(PATCH.0)?, command.rfind(PATCH.1)?);
-    command.get(start..end + PATCH.1.len()).filter(|_| command.starts_with("apply_patch"))
+    command.get(command.find(PATCH.0)?..command.rfind(PATCH.1)? + PATCH.1.len())
 }
 
 pub(super) fn encode(payload: &Value, reply: Reply) -> Option<Value> {
@@ -62,5 +109,25 @@ pub(super) fn encode(payload: &Value, reply: Reply) -> Option<Value> {
         Reply::Ask(_) if payload["hook_event_name"] == "PermissionRequest" => None,
         Reply::Ask(reason) | Reply::Deny(reason) => claude::encode(payload, Reply::Deny(reason)),
         Reply::Allow(_) | Reply::NoOpinion => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cd_is_taken_off_only_before_a_lone_patch() {
+        let lone = "apply_patch <<'EOF'\n*** Begin Patch\n*** End Patch\nEOF\n";
+        assert_eq!(patch_command(&format!("cd a/b && {lone}")), Some((Some("a/b"), lone)));
+        for command in [
+            format!("cd gone && {lone}rm notes.txt"),
+            format!("cd gone && {lone}rm notes.txt\nEOF"),
+            format!("cd $HOME && {lone}"),
+            format!("cd link/.. && {lone}"),
+            "cd gone && apply_patch <<'EOF'; rm 'notes.txt'\nEOF".to_owned(),
+        ] {
+            assert_eq!(patch_command(&command), None, "{command}");
+        }
     }
 }

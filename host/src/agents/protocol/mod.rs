@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod gemini;
 pub(crate) mod pi;
+mod roots;
 
 use std::path::PathBuf;
 
@@ -21,6 +22,8 @@ pub(crate) struct Message {
 pub(crate) enum Event {
     /// A call is about to run.
     Call(Box<Call>),
+    /// A call whose target cannot be told, and how to make it again so that it can.
+    Unclear(String),
     /// The call of this name has run.
     Ran(Value),
     /// The user has typed a turn.

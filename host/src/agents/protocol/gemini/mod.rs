@@ -1,18 +1,27 @@
 //! Gemini CLI. A hook only tightens: an allow leaves its own rules and prompt as they are.
 
+mod paths;
+
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, edit, folder, name_of, object, text, transcript, translated,
+    Call, Event, Prompt, Reply, claude, edit, folder, name_of, object, roots, text, transcript,
+    translated,
 };
+use crate::agents::Agent;
 
 /// Tools that touch nothing but the conversation.
 const BOOKKEEPING: &str = "ask_user complete_task enter_plan_mode exit_plan_mode \
-    get_internal_docs update_topic write_todos";
+    get_internal_docs list_background_processes list_mcp_resources read_background_output \
+    tracker_add_dependency tracker_create_task tracker_get_task tracker_list_tasks \
+    tracker_update_task tracker_visualize update_topic write_todos";
 /// What follows these in a prompt is not the user's.
 const ADDED: [&str; 3] =
     ["--- Content from referenced files ---", "<session_context>", "<hook_context>"];
+const UNCLEAR: &str = "there is no telling which file this path means. Give its full path";
 
 pub(super) fn decode(payload: &Value) -> Result<Event> {
     Ok(match text(payload, "hook_event_name")? {
@@ -39,22 +48,46 @@ fn call(payload: &Value) -> Result<Event> {
     if mcp.is_none() && BOOKKEEPING.split_whitespace().any(|known| known == name) {
         return Ok(Event::Other);
     }
+    let root = folder(payload, "cwd")?;
     let tool = match mcp {
         Some(mcp) => {
             let (server, tool) = (text(mcp, "server_name")?, text(mcp, "tool_name")?);
             (format!("mcp__{server}__{tool}"), input.clone())
         }
-        None => translate(name, input),
+        None => match with_full_path(name, input, &root) {
+            Some(input) => translate(name, &input),
+            None => return Ok(Event::Unclear(UNCLEAR.to_owned())),
+        },
     };
-    let mut call = Call::new(name_of(payload), tool, folder(payload, "cwd")?);
-    if call.tool == "bash" {
-        call.cwd.extend(input["dir_path"].as_str());
+    let mut call = Call::new(name_of(payload), tool, root);
+    if let Some(typed) = input["dir_path"].as_str().filter(|_| call.tool == "bash") {
+        call.cwd = paths::folder(&call.start, typed);
     }
+    call.roots = roots::added(Agent::Gemini, payload, &call.start);
     call.evidence = transcript(&payload["transcript_path"]);
     // A server with `trust: true` runs a call that is answered with ask.
     call.prompt =
         if name.starts_with("mcp_") || mcp.is_some() { Prompt::Never } else { Prompt::IfAttended };
     Ok(Event::Call(Box::new(call)))
+}
+
+/// The input, with the path that the tool will really use.
+fn with_full_path(name: &str, input: &Value, root: &Path) -> Option<Value> {
+    let mut input = input.clone();
+    let is_on_a_file = ["read_file", "write_file", "replace"].contains(&name);
+    let key = if is_on_a_file { "file_path" } else { "dir_path" };
+    let Some(typed) = input[key].as_str() else { return Some(input) };
+    let path = match name {
+        "read_file" | "write_file" => paths::file(root, typed)?,
+        // Where a relative path is missing, it looks for any file whose path ends so.
+        "replace" => paths::file(root, typed)
+            .filter(|path| typed.starts_with('/') || path.exists() || input["old_string"] == "")?,
+        "glob" | "grep_search" | "search_file_content" => paths::decoded(root, typed)?,
+        "list_directory" => paths::folder(root, typed),
+        _ => return Some(input),
+    };
+    input[key] = path.to_str()?.into();
+    Some(input)
 }
 
 fn translate(name: &str, input: &Value) -> (String, Value) {
@@ -71,13 +104,16 @@ fn translate(name: &str, input: &Value) -> (String, Value) {
             &[("pattern", "pattern"), ("path", "dir_path"), ("glob", "include_pattern")],
         ),
         "web_fetch" => {
-            let words = input["prompt"].as_str().unwrap_or_default().split_whitespace();
+            // As JavaScript splits them.
+            let is_space = |it: char| it == '\u{feff}' || (it.is_whitespace() && it != '\u{85}');
+            let words = input["prompt"].as_str().unwrap_or_default().split(is_space);
             let urls =
                 input["url"].as_str().into_iter().chain(words.filter(|it| it.contains("://")));
             let urls: Vec<_> = urls.collect();
             ("web_fetch".to_owned(), json!({ "url": urls.first(), "urls": urls }))
         }
         "google_web_search" => as_("web_search", &[("query", "query")]),
+        "read_mcp_resource" => claude::resource(input),
         "activate_skill" => as_("skill", &[("name", "name")]),
         "invoke_agent" => as_("agent", &[("name", "agent_name"), ("task", "prompt")]),
         _ => (name.to_owned(), input.clone()),

@@ -1,0 +1,71 @@
+//! Paths as Gemini CLI reads them. Its hook gets what the model wrote, which may be another file.
+
+use std::path::{Component, Path, PathBuf};
+
+/// A folder. `link/..` cancels out before any link is followed, and `~` is a plain name.
+pub(super) fn folder(root: &Path, typed: &str) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in root.join(typed).components() {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    path
+}
+
+/// A folder to search, in which `%2E` is `.`. Its tools differ over `%2E%2E`, which gives `None`.
+pub(super) fn decoded(root: &Path, typed: &str) -> Option<PathBuf> {
+    let decode = |path: PathBuf| match path.to_str().and_then(unescape) {
+        Some(text) => folder(root, &text),
+        None => folder(root, &path.to_string_lossy()),
+    };
+    let path = decode(folder(root, typed));
+    (path == decode(root.join(typed))).then_some(path)
+}
+
+/// A file, which may also have the `@` with which a user names one.
+pub(super) fn file(root: &Path, typed: &str) -> Option<PathBuf> {
+    const SLASHES: [char; 2] = ['/', '\\'];
+    let typed = typed.replace('\0', "");
+    let first = typed.split(SLASHES).next().unwrap_or_default();
+    let is_literal = folder(root, &typed).exists() || (first != "@" && root.join(first).exists());
+    let bare = typed.strip_prefix('@').map(|rest| rest.trim_start_matches(SLASHES));
+    decoded(root, bare.filter(|bare| !is_literal && !bare.is_empty()).unwrap_or(&typed))
+}
+
+/// JavaScript's `decodeURIComponent`, which decodes all or nothing.
+fn unescape(text: &str) -> Option<String> {
+    let mut parts = text.split('%');
+    let mut bytes = Vec::from(parts.next()?);
+    for part in parts {
+        let (digits, rest) = part.split_at_checked(2)?;
+        bytes.extend(hex::decode(digits).ok()?.into_iter().chain(rest.bytes()));
+    }
+    String::from_utf8(bytes).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_has_many_spellings() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        std::fs::create_dir(root.join("@types")).unwrap();
+        for (typed, meant) in [
+            ("%2Eenv", ".env"),
+            (".e\0nv", ".env"),
+            ("@/.env", ".env"),
+            ("@.env", ".env"),
+            ("~/../.env", ".env"),
+            ("@types/new.ts", "@types/new.ts"),
+            ("100%/%2Eenv", "100%/%2Eenv"),
+            ("caf%C3%A9", "café"),
+        ] {
+            assert_eq!(file(root, typed), Some(root.join(meant)), "{typed:?}");
+        }
+        assert_eq!(file(root, "a/%2E%2E/../b"), None);
+    }
+}
