@@ -6,4 +6,11 @@
 //! TOOLGATE_TEST_AGENTS=$PWD/target/agents cargo test --test e2e agents:: -- --ignored
 //! ```
 
+mod claude;
+mod codex;
+mod contract;
+mod folders;
+mod gemini;
 pub mod harness;
+mod pi;
+mod tools;

@@ -72,8 +72,9 @@ impl Machine {
     /// The settings that a user would have before installing toolgate.
     pub(super) fn write_agents_settings(&self) {
         let url = format!("{}/v1", self.model_url());
+        // Codex chooses its tools by the model's name.
         let codex = format!(
-            "model = 'mock'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\n\
+            "model = 'gpt-5.5'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\n\
              [analytics]\nenabled = false\n\n\
              [model_providers.mock]\nname = 'mock'\nbase_url = '{url}'\n\
              wire_api = 'responses'\nenv_key = 'MOCK_API_KEY'\n"

@@ -65,7 +65,8 @@ impl<'a> Session<'a> {
     #[track_caller]
     pub fn result(&mut self, id: &str) -> String {
         let Turn { api, body, .. } = self.turn();
-        api.result(body, id).unwrap_or_else(|| panic!("no result of {id} in {body:#}"))
+        api.result(body, id)
+            .unwrap_or_else(|| panic!("no result of {id} in {:.4000}", body.to_string()))
     }
 
     /// Has the model end its turn.

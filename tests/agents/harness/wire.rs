@@ -43,7 +43,9 @@ impl Api {
                 .collect(),
             Self::Anthropic | Self::Responses => Vec::from_iter(name(tool)),
         };
-        items(&request["tools"]).flat_map(names).collect()
+        // For its newer models, Codex lists them in the conversation.
+        let lists = [request].into_iter().chain(items(&request["input"]));
+        lists.flat_map(|it| items(&it["tools"])).flat_map(names).collect()
     }
 
     /// What a request tells the model about the call `id`.
@@ -123,7 +125,8 @@ fn responses(reply: &Reply) -> Vec<Value> {
             "content": [{ "type": "output_text", "text": text }],
         }),
         Reply::Call { id, tool, input: Value::String(input) } => {
-            json!({ "type": "custom_tool_call", "call_id": id, "name": tool, "input": input })
+            let name = tool.strip_prefix("functions.").unwrap_or(tool);
+            json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": input })
         }
         Reply::Call { id, tool, input } => {
             let (namespace, name) = tool.split_once('.').unzip();
