@@ -198,6 +198,19 @@ fn pinned_folders_ignore_the_environment() {
 }
 
 #[test]
+fn moved_settings_are_guarded_even_from_yolo() {
+    let scratch = Scratch::new();
+    scratch.config(&json!({ "yoloMode": true }));
+    for (command, answer) in [("touch ~/moved/notes", "none"), ("rm ~/moved/hooks.json", "deny")] {
+        let payload =
+            scratch.write("payload.json", scratch.shell_payload("codex", command).to_string());
+        let mut hook = scratch.command(&["hook", "codex"]);
+        hook.env("CODEX_HOME", scratch.home.join("moved")).stdin(File::open(payload).unwrap());
+        assert_eq!(Told::of(&hook.output().unwrap()).answer, answer);
+    }
+}
+
+#[test]
 fn the_judge_hears_the_users_turns_and_nobody_elses() {
     let (scratch, mock) = (Scratch::new(), Mock::always_allows());
     scratch.config(&mock.config());

@@ -32,6 +32,9 @@ pub struct Request {
     /// More folders that count as the workspace, such as those added in the agent.
     #[serde(skip)]
     pub roots: Vec<PathBuf>,
+    /// More files and folders that only a person may have changed, such as an agent's settings.
+    #[serde(skip)]
+    pub guarded: Vec<PathBuf>,
     /// The agent program, such as `claude`. It selects per-agent config, as `agent` does.
     #[serde(default)]
     pub client: Option<String>,
@@ -63,6 +66,7 @@ impl Request {
             workspace: None,
             user_messages: Vec::new(),
             roots: Vec::new(),
+            guarded: Vec::new(),
             client: None,
             agent: None,
             session: None,

@@ -64,7 +64,7 @@ pub(super) fn apply(
 
     let roots = [loaded.trusted.workspace_roots(), &request.roots].concat();
     let mut facts = parts.machine.facts(site, &roots, deadline);
-    site.config_files = spellings(facts.as_mut(), &loaded.files);
+    site.config_files = spellings(facts.as_mut(), loaded.files.iter().chain(&request.guarded));
     let facts = Arc::new(Mutex::new(facts));
     let call =
         Call { tool: request.tool.clone(), input, site: site.clone(), user_messages: Vec::new() };

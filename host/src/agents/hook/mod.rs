@@ -24,9 +24,9 @@ pub(crate) use self::parent::Inbox;
 pub(crate) use self::person::describe;
 use self::route::{Route, approval_hint};
 pub(crate) use self::watchdog::{BLOCK, Watchdog};
-use super::Agent;
 use super::protocol::pi::Dialogs;
 use super::protocol::{self, Call, Event, Message, Prompt, Reply};
+use super::{Agent, moved_settings};
 use crate::config::{Global, JudgeMode, Loader, Scope};
 use crate::decision::{Decision, Handling};
 use crate::facts::workspace_of;
@@ -105,6 +105,7 @@ impl Hook {
             // The gate knows that the home folder is none, and must not look for one around `cwd`.
             workspace: Some(self.workspace(&start).unwrap_or(start)),
             roots,
+            guarded: moved_settings(),
             client: Some(self.agent.name().into()),
             agent,
             session: id,

@@ -82,7 +82,10 @@ impl Dialog<'_> {
         Ok(Some(match chosen.and_then(|at| choices.get(at)) {
             None if !wanted() => return Ok(None),
             None | Some(Choice::Deny) => refused(None),
-            Some(Choice::Explain) => refused(self.console.input("Tell the agent why", wanted)?),
+            Some(Choice::Explain) => {
+                let title = format!("Tell the agent why not: {}", Inert(&ask.reason));
+                refused(self.console.input(&title, wanted)?)
+            }
             Some(Choice::Once) => given("once"),
             Some(Choice::Session) => {
                 self.keep(grants)?;
