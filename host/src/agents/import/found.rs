@@ -37,7 +37,12 @@ impl Source {
     }
 
     pub fn is_json(&self) -> bool {
-        self.file.extension().is_some_and(|it| it == "json" || it == "jsonc")
+        // It may be a backup, or have no extension.
+        self.extension().starts_with("json") || self.text.trim_start().starts_with('{')
+    }
+
+    pub fn extension(&self) -> String {
+        self.file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
 
     /// The rule that starts at this byte.

@@ -84,10 +84,10 @@ impl Import {
         users_claude_folder: Option<&Path>,
     ) -> Result<()> {
         let mut source = read(Agent::Claude, &std::path::absolute(file)?)?;
-        source.agent = match (agent, file.extension().and_then(|it| it.to_str())) {
+        source.agent = match (agent, &*source.extension()) {
             (Some(agent), _) => agent,
-            (None, Some("rules")) => Agent::Codex,
-            (None, Some("toml")) => Agent::Gemini,
+            (None, "rules") => Agent::Codex,
+            (None, "toml") => Agent::Gemini,
             (None, _) => match settings::Settings::parse(&source) {
                 Ok(settings) if settings.get(&["permissions"]).is_some() => Agent::Claude,
                 Ok(settings) if settings.get(&["tools"]).is_some() => Agent::Gemini,

@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 
@@ -55,7 +55,9 @@ pub(super) struct Order {
     pi: Surfaces,
     pi_file: String,
     home: Option<String>,
-    added: HashSet<NewRule>,
+    /// The rules given so far, and whether a later one may override each. It may not where the user
+    /// had an ask or a deny with that pattern.
+    given: HashMap<NewRule, bool>,
 }
 
 impl Order {
@@ -65,7 +67,7 @@ impl Order {
             pi: surfaces(pi),
             pi_file: pi.and_then(|it| it.source.path.as_deref()).map(printable).unwrap_or_default(),
             home: home.and_then(Path::to_str).map(|it| it.trim_end_matches('/').into()),
-            added: HashSet::new(),
+            given: HashMap::new(),
         }
     }
 
@@ -84,6 +86,7 @@ impl Order {
         let rivals: Vec<_> =
             chains.iter().map(|it| it.iter().rfind(|it| self.yields(it, new, later))).collect();
         if rivals.iter().all(|it| it.is_some_and(|it| self.settles(it, new))) {
+            self.given.entry(new.clone()).or_default();
             return Ok(None);
         }
         for cover in chains.iter().filter_map(|it| self.cover(it, new)) {
@@ -96,8 +99,13 @@ impl Order {
         for pi in views {
             self.check(&chain(pi, &own, &new.surface), new, later)?;
         }
+        let is_users = chains.iter().flatten().any(|it| {
+            (it.surface, it.pattern) == (&new.surface, &new.pattern)
+                && it.verdict > Verdict::Allow
+                && !self.is_new(it)
+        });
         self.own = own;
-        self.added.insert(new.clone());
+        self.given.insert(new.clone(), !is_users);
         Ok(Some(step))
     }
 
@@ -113,7 +121,7 @@ impl Order {
 
     /// The last of the user's rules that matches all that `new` does.
     fn cover<'a>(&self, chain: &[Link<'a>], new: &NewRule) -> Option<Link<'a>> {
-        chain.iter().rfind(|it| self.includes(it, new) && !self.was_added(it)).copied()
+        chain.iter().rfind(|it| self.includes(it, new) && !self.is_new(it)).copied()
     }
 
     /// Whether `new` must come after `old`.
@@ -121,7 +129,7 @@ impl Order {
         let clashes = || match old.verdict.cmp(&new.verdict) {
             Ordering::Less => self.overlaps(old, new),
             Ordering::Equal => false,
-            Ordering::Greater => self.overlaps(old, new) && self.was_added(old),
+            Ordering::Greater => self.overlaps(old, new) && self.given(old).is_some(),
         };
         let both_allow = old.verdict.max(new.verdict) == Verdict::Allow;
         (self.includes(old, new) || clashes())
@@ -196,7 +204,7 @@ impl Order {
             it.verdict > new.verdict
                 && !self.includes(it, new)
                 && self.overlaps(it, new)
-                && !self.was_added(it)
+                && !self.is_new(it)
         };
         match chain[..at].iter().rfind(is_lost) {
             Some(lost) => {
@@ -216,9 +224,13 @@ impl Order {
         )
     }
 
-    fn was_added(&self, it: &Link) -> bool {
+    fn is_new(&self, it: &Link) -> bool {
+        self.given(it) == Some(true)
+    }
+
+    fn given(&self, it: &Link) -> Option<bool> {
         let (surface, pattern) = (it.surface.into(), it.pattern.into());
-        self.added.contains(&NewRule { surface, pattern, verdict: it.verdict })
+        self.given.get(&NewRule { surface, pattern, verdict: it.verdict }).copied()
     }
 
     fn includes(&self, old: &Link, new: &NewRule) -> bool {

@@ -7,11 +7,6 @@ const PATH_TOOLS: [&str; 6] = ["read", "write", "edit", "grep", "find", "ls"];
 
 /// Whether `wide` matches all that `narrow` does.
 pub(crate) fn includes(wide: &str, narrow: &str) -> bool {
-    // Most pairs differ before any wildcard, and every rule is compared with every other.
-    let differ = wide.bytes().zip(narrow.bytes()).find(|(a, b)| a != b || b"*?".contains(a));
-    if differ.is_some_and(|(a, _)| !b"*? ".contains(&a)) {
-        return false;
-    }
     spellings(narrow).all(|narrow| spellings(wide).any(|wide| covers(wide, narrow)))
 }
 

@@ -156,6 +156,14 @@ fn a_deny_that_moves_keeps_its_reason() {
 }
 
 #[test]
+fn a_new_deny_does_not_open_the_users_ask_to_its_exceptions() {
+    let user = User::with(json!({"bash": {"git *": "ask"}}));
+    let rules = [rule("bash", "git *", Deny), rule("bash", "git log *", Allow)];
+    assert!(add_rules(&user.places, &rules).is_err());
+    user.has(json!({"bash": {"git *": "ask"}}));
+}
+
+#[test]
 fn among_new_rules_the_later_wins() {
     let user = User::new();
     let rules = [rule("bash", "git *", Deny), rule("bash", "git log *", Allow)];
