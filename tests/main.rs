@@ -17,6 +17,7 @@ mod doctor;
 mod facts;
 mod grants;
 mod hooks;
+mod import;
 mod install;
 mod judge;
 mod library;

@@ -9,6 +9,7 @@ mod check;
 mod cohort;
 mod diff;
 mod doctor;
+mod import;
 mod install;
 mod log;
 mod mcp;
@@ -61,6 +62,8 @@ enum Command {
     Log(log::Args),
     /// Propose the few rules that would have saved the most prompts
     Suggest(suggest::Args),
+    /// Convert the rules of Claude Code, Codex and Gemini CLI to toolgate's config
+    Import(import::Args),
     /// Decide past calls again, from their recorded facts and model replies
     #[command(after_help = "Exit status: 0 same, 1 different, 2 error, 3 some not replayed.")]
     Replay(replay::Args),
@@ -93,6 +96,7 @@ pub fn run() -> ExitCode {
         Command::Check(args) => check::run(args, places),
         Command::Cohort(args) => cohort::run(args, places),
         Command::Log(args) => places.and_then(|places| log::run(&args, &places)),
+        Command::Import(args) => places.and_then(|places| import::run(&args, &places)),
         Command::Suggest(args) => places.and_then(|places| suggest::run(&args, &places)),
         Command::Policy(args) => policy::run(args, places),
         Command::Replay(args) => replay::run(&args, places),
