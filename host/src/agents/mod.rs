@@ -35,5 +35,9 @@ pub(crate) fn pinned(places: &Places) -> Vec<OsString> {
         ("--pi-agent", pi_agent.as_deref()),
         ("--temp", temp.as_deref()),
     ];
-    flags.into_iter().filter_map(|(flag, path)| Some([flag.into(), path?.into()])).flatten().collect()
+    flags
+        .into_iter()
+        .filter_map(|(flag, path)| Some([flag.into(), path?.into()]))
+        .flatten()
+        .collect()
 }

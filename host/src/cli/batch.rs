@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Map, Value};
 use crate::config::Global;
 use crate::{Decision, Request};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
 
 use super::check::{Checker, Format};
 use super::view;

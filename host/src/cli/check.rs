@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc;
 
+use crate::config::Global;
+use crate::{Decision, Denying, Gate, Places, Request, Verdict};
 use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::Value;
 use tokio::runtime::{self, Runtime};
-use crate::config::Global;
-use crate::{Decision, Denying, Gate, Places, Request, Verdict};
 
 use super::shadow::Backlog;
 use super::{batch, view};

@@ -4,11 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{ArgGroup, ValueEnum};
 use crate::Places;
 use crate::audit::AuditLog;
 use crate::replay::{Change, Diff, Direction, Proposal, Tally};
+use anyhow::Result;
+use clap::{ArgGroup, ValueEnum};
 
 use super::replay::{self, records};
 use super::view::{self, Inert};

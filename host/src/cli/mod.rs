@@ -2,13 +2,12 @@
 
 mod approve;
 mod batch;
-mod folders;
-mod terminal;
-pub(crate) mod hook;
 mod check;
 mod cohort;
 mod diff;
 mod doctor;
+mod folders;
+pub(crate) mod hook;
 mod import;
 mod install;
 mod log;
@@ -19,6 +18,7 @@ mod replay;
 mod selection;
 mod shadow;
 mod suggest;
+mod terminal;
 mod trust;
 mod view;
 

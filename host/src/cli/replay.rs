@@ -5,12 +5,12 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use serde_json::json;
-use tokio::runtime::{self, Runtime};
 use crate::audit::{AuditLog, Record};
 use crate::replay::{Replayed, Replayer, Status};
 use crate::{Places, Sandbox};
+use anyhow::{Result, bail};
+use serde_json::json;
+use tokio::runtime::{self, Runtime};
 
 use super::view::{self, Inert};
 

@@ -5,9 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::Receiver;
 
+use crate::{Gate, Places, Shadow};
 use anyhow::{Context, Result};
 use tokio::runtime;
-use crate::{Gate, Places, Shadow};
 
 /// The shadows that a gate has left, and the processes that are hearing earlier ones.
 pub struct Backlog {

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use serde::Serialize;
-use serde_json::Value;
 pub(crate) use crate::inert::Inert;
 use crate::{Decision, Hold, Operation, Source, Verdict};
+use serde::Serialize;
+use serde_json::Value;
 
 /// Characters shown of a call in a list, where one line stands for it.
 const CALL_WIDTH: usize = 200;

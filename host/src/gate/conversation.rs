@@ -19,6 +19,9 @@ pub(crate) trait Conversation: Send + Sync {
     /// The files that the agent created, and that nobody else has changed.
     fn own_files(&self) -> Result<Vec<PathBuf>>;
 
+    /// The folders that the user has added to the agent's workspace.
+    fn roots(&self) -> Vec<PathBuf>;
+
     /// The user's own turns, oldest first.
     fn user_messages(&self) -> Result<Vec<String>>;
 
@@ -27,17 +30,33 @@ pub(crate) trait Conversation: Send + Sync {
 }
 
 impl Trial<'_> {
-    /// Applies the rules again if the call would lose a file, and the agent has files of its own.
-    pub(super) async fn mind_own_files(&mut self, outcome: Outcome) -> Outcome {
-        let loses = |op: &Operation| op.intent.classes().any(|class| class == "irreversible");
-        if outcome.verdict() == Verdict::Allow || !self.case.operations.iter().any(loses) {
+    /// Applies the rules again, if the session may show that a file to be lost is the agent's own, or
+    /// that a path outside the workspace lies in an added folder.
+    pub(super) async fn mind_session(&mut self, outcome: Outcome) -> Outcome {
+        let has = |start: &str| {
+            self.case
+                .operations
+                .iter()
+                .flat_map(|op| op.intent.classes())
+                .any(|it| it.starts_with(start))
+        };
+        let (loses, leaves) = (has("irreversible"), has("external."));
+        if outcome.verdict() == Verdict::Allow || !(loses || leaves) {
             return outcome;
         }
-        let own = self.consult(|it| it.own_files()).await.unwrap_or_default();
-        if own.is_empty() {
+        let learn = move |it: &dyn Conversation| {
+            Ok((
+                if loses { it.own_files()? } else { Vec::new() },
+                if leaves { it.roots() } else { Vec::new() },
+            ))
+        };
+        let (own, roots) = self.consult(learn).await.unwrap_or_default();
+        if own.is_empty() && roots.is_empty() {
             return outcome;
         }
-        Arc::make_mut(&mut self.request).own_files.extend(own);
+        let request = Arc::make_mut(&mut self.request);
+        request.own_files.extend(own);
+        request.roots.extend(roots);
         (self.tape, self.case) = (Tape::default(), Case::default());
         self.apply_rules().await
     }

@@ -107,7 +107,7 @@ impl Gate {
     pub(crate) async fn decide_metered(&self, request: Request) -> (Decision, u64) {
         let mut trial = self.trial(request);
         let outcome = trial.apply_rules().await;
-        let outcome = trial.mind_own_files(outcome).await;
+        let outcome = trial.mind_session(outcome).await;
         let tape = trial.tape.clone();
         let decision = match outcome.open() {
             Some(open) => trial.settle(open, outcome).await,

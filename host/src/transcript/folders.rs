@@ -29,7 +29,7 @@ fn named(agent: Agent, file: &mut (impl BufRead + Seek)) -> Option<Vec<PathBuf>>
     }
 }
 
-/// The last list named `key` in one of these places of a row. This runs at every call, so it holds
+/// The last list named `key` in one of these places of a row. It holds
 /// one row at a time, and parses only those that have the key.
 fn last(file: &mut impl BufRead, key: &str, places: &[&str]) -> Option<Vec<PathBuf>> {
     let quoted = format!("\"{key}\"");

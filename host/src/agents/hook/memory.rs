@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::roots;
+use crate::agents::Agent;
 use crate::agents::protocol::Evidence;
 use crate::decision::Operation;
 use crate::gate::Conversation;
@@ -12,6 +14,9 @@ use crate::request::{Request, Site};
 use crate::transcript::Transcript;
 
 pub(super) struct Memory {
+    pub(super) agent: Agent,
+    /// The folder that it started in.
+    pub(super) start: PathBuf,
     pub(super) session: Option<Session>,
     /// `None` where the call is only reviewed, so that an approval is left for when it runs.
     pub(super) approvals: Option<Approvals>,
@@ -23,6 +28,13 @@ impl Conversation for Memory {
         self.session.as_ref().map_or(Ok(Vec::new()), Session::own_files)
     }
 
+    fn roots(&self) -> Vec<PathBuf> {
+        match &self.evidence {
+            Evidence::Transcript(path) => roots::added(self.agent, path, &self.start),
+            Evidence::Turns(_) | Evidence::None => Vec::new(),
+        }
+    }
+
     /// A transcript knows of turns that were taken back, so it goes before the prompts that the
     /// hook saw. Those serve a run that keeps none, and a subagent, whose own has only its task.
     fn user_messages(&self) -> Result<Vec<String>> {
@@ -31,10 +43,12 @@ impl Conversation for Memory {
             Evidence::Transcript(path) if path.exists() => Transcript::read(path)?.turns,
             Evidence::Transcript(_) | Evidence::None => Vec::new(),
         };
-        match &self.session {
-            Some(session) if turns.is_empty() => session.prompts(),
-            _ => Ok(turns),
-        }
+        let Some(session) = self.session.as_ref().filter(|_| turns.is_empty()) else {
+            return Ok(turns);
+        };
+        let prompts = session.prompts()?;
+        // A later one may be a prompt that the model has scheduled, which only a transcript marks.
+        Ok(if self.agent == Agent::Claude && prompts.len() > 1 { Vec::new() } else { prompts })
     }
 
     fn cover(&self, request: &Request, site: &Site, ops: &[Operation]) -> Result<Option<Cover>> {

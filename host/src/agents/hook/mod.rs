@@ -4,6 +4,7 @@ mod console;
 mod memory;
 mod parent;
 mod person;
+mod roots;
 mod route;
 mod watchdog;
 
@@ -95,16 +96,14 @@ impl Hook {
         session: Option<Session>,
         warnings: &mut Vec<String>,
     ) -> Result<Reply> {
-        let Call { name, tool, input, cwd, start, roots, agent, evidence, vouch, prompt, sequel } =
-            call;
+        let Call { name, tool, input, cwd, start, agent, evidence, vouch, prompt, sequel } = call;
         let exact = |tool, input| Exact { tool, input, cwd: real(&cwd).to_string_lossy().into() };
         let hint =
             (self.scripted && prompt == Prompt::Native).then(|| exact(tool.clone(), input.clone()));
         let request = Request {
             id: if name.is_string() { name.clone() } else { Value::Null },
             // The gate knows that the home folder is none, and must not look for one around `cwd`.
-            workspace: Some(self.workspace(&start).unwrap_or(start)),
-            roots,
+            workspace: Some(self.workspace(&start).unwrap_or(start.clone())),
             guarded: moved_settings(),
             client: Some(self.agent.name().into()),
             agent,
@@ -117,7 +116,13 @@ impl Hook {
         let shadows = self.shadows.clone();
         let gate = Gate::builder(self.places.clone())
             .selector(Route { hook: self.clone(), session: session.clone(), prompt })
-            .conversation(Memory { session: session.clone(), approvals: spending, evidence })
+            .conversation(Memory {
+                agent: self.agent,
+                start,
+                session: session.clone(),
+                approvals: spending,
+                evidence,
+            })
             .shadows(move |shadow| drop(shadows.send(shadow)))
             .build()?;
         // Neither is dropped: that would only cost time, or wait for a call that the gate abandoned.

@@ -7,9 +7,8 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, edit, folder, name_of, object, roots, text, transcript, translated,
+    Call, Event, Prompt, Reply, edit, folder, name_of, object, text, transcript, translated,
 };
-use crate::agents::Agent;
 use crate::transcript::CLAUDE_NOTICES;
 
 /// Tools that touch nothing but the conversation. To allow some would skip their questions.
@@ -66,7 +65,6 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
     let start = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
     let start = start.filter(|it| it.is_absolute()).unwrap_or_else(|| call.cwd.clone());
     Ok(Event::Call(Box::new(Call {
-        roots: roots::added(Agent::Claude, payload, &start),
         start,
         agent: payload["agent_type"].as_str().map(|name| name.replace('/', "-")),
         evidence: transcript(&payload["transcript_path"]),

@@ -5,10 +5,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, claude, folder, name_of, object, roots, text, transcript,
-    translated,
+    Call, Event, Prompt, Reply, claude, folder, name_of, object, text, transcript, translated,
 };
-use crate::agents::Agent;
 
 /// Tools that touch nothing but the conversation. Most namespaces are joined to their tools' names.
 const BOOKKEEPING: &str = "clockcurr_time clocksleep close_agent collaborationfollowup_task \
@@ -58,7 +56,6 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
     // `cwd` is the call's own `workdir`, which the model chooses.
     let start = std::env::current_dir().context("the folder that Codex started in is gone")?;
     Ok(Event::Call(Box::new(Call {
-        roots: roots::added(Agent::Codex, payload, &start),
         start,
         agent: payload["agent_type"].as_str().map(|name| name.replace('/', "-")),
         evidence: transcript(&payload["transcript_path"]),

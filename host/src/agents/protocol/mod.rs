@@ -4,7 +4,6 @@ mod claude;
 mod codex;
 mod gemini;
 pub(crate) mod pi;
-mod roots;
 
 use std::path::PathBuf;
 
@@ -43,8 +42,6 @@ pub(crate) struct Call {
     pub(crate) cwd: PathBuf,
     /// The folder that the agent started in.
     pub(crate) start: PathBuf,
-    /// The folders added in the agent.
-    pub(crate) roots: Vec<PathBuf>,
     /// The kind of subagent, which selects per-agent config.
     pub(crate) agent: Option<String>,
     pub(crate) evidence: Evidence,
@@ -95,7 +92,6 @@ impl Call {
             input,
             start: cwd.clone(),
             cwd,
-            roots: Vec::new(),
             agent: None,
             evidence: Evidence::None,
             vouch: true,

@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Result, ensure};
 use crate::cohort::{Answer, Call, Store, Unlabelled};
+use anyhow::{Result, ensure};
 
 use crate::cli::view::Inert;
 

@@ -9,12 +9,12 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
-use clap::Subcommand;
-use tokio::runtime;
 use crate::cohort::{Bench, Corpus, Report, Status, Store, Thresholds};
 use crate::config::JudgeMode;
 use crate::{Gate, Places};
+use anyhow::{Result, bail, ensure};
+use clap::Subcommand;
+use tokio::runtime;
 
 use super::selection::Selection;
 use super::view;

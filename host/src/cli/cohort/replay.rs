@@ -2,10 +2,10 @@
 
 use std::pin::pin;
 
+use crate::cohort::{Bench, Corpus, Replay, Report, Store};
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
-use crate::cohort::{Bench, Corpus, Replay, Report, Store};
 
 use crate::cli::view;
 

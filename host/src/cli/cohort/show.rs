@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use jiff::tz::TimeZone;
 use crate::cohort::{Finding, Latency, Report, Source, Status, Tally};
+use jiff::tz::TimeZone;
 
 use crate::cli::view::{self, Inert};
 

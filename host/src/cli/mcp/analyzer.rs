@@ -1,13 +1,13 @@
 //! The tool `permissions_analyzer`.
 
+use crate::analyzer::Scenario;
+use crate::async_trait;
 use anyhow::{Context, Result};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
-use crate::analyzer::Scenario;
-use crate::async_trait;
 
 use super::Tool;
 use crate::cli::probe::{Analyzer, Mode, Probe};

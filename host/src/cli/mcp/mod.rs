@@ -4,6 +4,7 @@ mod analyzer;
 
 use std::process::ExitCode;
 
+use crate::{Places, async_trait};
 use anyhow::Result;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -11,7 +12,6 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use crate::{Places, async_trait};
 
 use super::probe::{Analyzer, Setting};
 

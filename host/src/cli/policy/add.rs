@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
-use serde_json::Value;
 use crate::Places;
 use crate::authoring::{self, Installation, World};
 use crate::facts::workspace_of;
+use anyhow::Result;
+use serde_json::Value;
 
 use crate::cli::view::Inert;
 

@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use crate::{Places, authoring};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
 use crate::Places;
 use crate::authoring::{self, Inspection, World};
+use anyhow::{Context, Result};
 
 use crate::cli::view::{self, Inert};
 

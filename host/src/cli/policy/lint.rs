@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
 use crate::{Places, config};
+use anyhow::Result;
 
 use crate::cli::selection::Selection;
 use crate::cli::view::{self, Inert};

@@ -11,8 +11,8 @@ mod test;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use crate::{Places, Sandbox};
+use anyhow::Result;
 
 use super::view::Inert;
 

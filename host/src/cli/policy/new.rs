@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use crate::authoring::{self, World};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

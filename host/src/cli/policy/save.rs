@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
 use crate::audit::AuditLog;
 use crate::{Places, cases};
+use anyhow::{Result, ensure};
 
 use super::test::{Runner, show};
 use crate::cli::view::{self, Inert};

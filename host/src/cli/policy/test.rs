@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use tokio::runtime::{self, Runtime};
 use crate::audit::Exchange;
 use crate::cases::{Case, Mismatch, Outcome, Suite, junit};
 use crate::{Places, Sandbox};
+use anyhow::{Context, Result, ensure};
+use tokio::runtime::{self, Runtime};
 
 use crate::cli::view::{self, Inert};
 

@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::Result;
 use crate::analyzer::Scenario;
+use anyhow::Result;
 
 use super::{Mode, Probe, Setting};
 

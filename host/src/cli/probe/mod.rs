@@ -10,15 +10,15 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::analyzer::Scenario;
+use crate::config::Global;
+use crate::transcript::Transcript;
+use crate::{Examination, Gate, Inquiry, Places, Request};
 use anyhow::Result;
 use clap::Subcommand;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
-use crate::analyzer::Scenario;
-use crate::config::Global;
-use crate::transcript::Transcript;
-use crate::{Examination, Gate, Inquiry, Places, Request};
 
 pub use self::report::Report;
 use super::view;

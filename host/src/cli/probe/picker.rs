@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::path::PathBuf;
 
+use crate::Places;
+use crate::analyzer::{Presets, Scenario};
+use crate::audit::{AuditLog, Record};
 use anyhow::{Result, ensure};
 use dialoguer::console::Term;
 use dialoguer::{Input, Select};
 use serde_json::{Map, Value, json};
-use crate::Places;
-use crate::analyzer::{Presets, Scenario};
-use crate::audit::{AuditLog, Record};
 
 use super::{Mode, Probe};
 use crate::cli::view::{self, Inert};

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use serde::Serialize;
-use serde_json::Value;
 use crate::audit::{Exchange, Judgement};
 use crate::config::JudgeMode;
 use crate::transcript::{Agent, Transcript};
 use crate::{Decision, Examination, Origin, Request, Verdict};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::Mode;
 use crate::cli::view::{self, Inert};

@@ -3,11 +3,11 @@
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use serde_json::json;
 use crate::analyzer::Presets;
 use crate::config::Config;
 use crate::{Inquiry, Places, Request};
+use anyhow::{Result, anyhow};
+use serde_json::json;
 
 use super::report::{row, section};
 use super::{Analyzer, Setting};

@@ -8,10 +8,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, claude, edit, folder, name_of, object, roots, text, transcript,
-    translated,
+    Call, Event, Prompt, Reply, claude, edit, folder, name_of, object, text, transcript, translated,
 };
-use crate::agents::Agent;
 
 /// Tools that touch nothing but the conversation.
 const BOOKKEEPING: &str = "ask_user complete_task enter_plan_mode exit_plan_mode \
@@ -63,7 +61,6 @@ fn call(payload: &Value) -> Result<Event> {
     if let Some(typed) = input["dir_path"].as_str().filter(|_| call.tool == "bash") {
         call.cwd = paths::folder(&call.start, typed);
     }
-    call.roots = roots::added(Agent::Gemini, payload, &call.start);
     call.evidence = transcript(&payload["transcript_path"]);
     // A server with `trust: true` runs a call that is answered with ask.
     call.prompt =

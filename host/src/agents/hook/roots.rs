@@ -15,9 +15,8 @@ const SETTINGS_BYTES: u64 = 1 << 20;
 /// Gemini CLI adds the folders in this variable, which a repository's `.env` can set.
 const IDE_FOLDERS: &str = "GEMINI_CLI_IDE_WORKSPACE_PATH";
 
-pub(super) fn added(agent: Agent, payload: &Value, start: &Path) -> Vec<PathBuf> {
-    let Some(path) = payload["transcript_path"].as_str() else { return Vec::new() };
-    let mut folders = transcript::folders(agent, path.as_ref());
+pub(super) fn added(agent: Agent, transcript: &Path, start: &Path) -> Vec<PathBuf> {
+    let mut folders = transcript::folders(agent, transcript);
     folders.retain(|folder| folder != start);
     if folders.is_empty() || repository_adds_some(agent, start) {
         return Vec::new();
