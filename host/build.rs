@@ -5,7 +5,7 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 fn main() -> io::Result<()> {
-    for name in ["ruleset", "triage"] {
+    for name in ["ruleset", "triage", "authority"] {
         let file = format!("components/{name}.wasm");
         let digest = Sha256::digest(fs::read(&file)?);
         println!("cargo::rerun-if-changed={file}");

@@ -9,12 +9,14 @@ use sha2::{Digest, Sha256};
 use crate::support::CHECKOUT;
 
 /// As in `policies/rebuild`.
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 9] = [
     "wit",
     "guest-policy/Cargo.toml",
     "guest-policy/src",
     "guest-policy/judge",
+    "guest-policy/matrix",
     "guest-policy/rules",
+    "policies/authority",
     "policies/ruleset",
     "policies/triage",
 ];
@@ -46,5 +48,5 @@ fn the_components_are_not_stale() {
 fn the_components_fit_their_budget() {
     let size =
         |name| fs::metadata(format!("{CHECKOUT}/host/components/{name}.wasm")).unwrap().len();
-    assert!(size("ruleset") + size("triage") <= 2_500_000);
+    assert!(size("ruleset") + size("triage") + size("authority") <= 2_500_000);
 }

@@ -72,6 +72,27 @@ fn an_approval_expires_and_never_lifts_a_deny() {
 }
 
 #[test]
+fn an_approval_lapses_when_the_call_would_do_more() {
+    let scratch = Scratch::new();
+    scratch.write("project/logs/a.txt", "a");
+    scratch.approve(scratch.hook_shell("codex", "rm logs/*").id());
+    scratch.write("project/logs/thesis.txt", "all of it");
+    assert_eq!(scratch.hook_shell("codex", "rm logs/*").answer, "deny");
+}
+
+#[test]
+fn no_pattern_is_offered_for_what_may_go_on_to_do_anything() {
+    let scratch = Scratch::new();
+    for command in ["npx tsx a.ts", "ssh host uptime", "curl https://a.test", "docker exec web ls"]
+    {
+        let options = choose(&scratch, command, "Deny").0["options"].to_string();
+        assert!(!options.contains('*'), "{options}");
+    }
+    choose(&scratch, "sh ./a.sh", "Allow for this session");
+    assert!(runs(&scratch, "sh ./a.sh") && !runs(&scratch, "cd sub; sh ./a.sh"));
+}
+
+#[test]
 fn fifty_hooks_at_once_lose_no_record_and_spend_one_approval_once() {
     let scratch = Scratch::new();
     scratch.approve(scratch.hook_shell("gemini", FLOOR).id());
@@ -308,6 +329,14 @@ fn the_agent_may_remove_what_only_it_has_written() {
         fs::rename(path("notes.txt"), path("moved.txt")).unwrap()
     });
     assert_eq!(removal("moved.txt"), "ask");
+
+    write("linked.txt", "the user's");
+    perform(&scratch, "ln linked.txt twin.txt", || {
+        fs::hard_link(path("linked.txt"), path("twin.txt")).unwrap()
+    });
+    assert_eq!(scratch.hook_shell("claude", "echo > twin.txt").answer, "ask");
+    perform(&scratch, "touch late.txt; git push --force", || write("late.txt", "the user's"));
+    assert_eq!(removal("late.txt"), "ask");
 
     scratch.hook_shell("claude", "touch never-ran.txt");
     write("never-ran.txt", "the user's");

@@ -33,6 +33,7 @@ pub mod facts;
 mod gate;
 mod grants;
 mod inert;
+mod jobs;
 mod limits;
 mod mask;
 pub mod model;

@@ -42,6 +42,22 @@ impl Places {
         }
     }
 
+    /// The flags with which a command finds these places, whatever its environment holds.
+    pub(crate) fn flags(&self) -> Vec<OsString> {
+        let flags = [
+            ("--home", self.config_file.parent()),
+            ("--state", Some(self.state.as_path())),
+            ("--user-home", self.user_home.as_deref()),
+            ("--pi-agent", self.pi_agent.as_deref()),
+            ("--temp", self.temp.as_deref()),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, path)| Some([flag.into(), path?.into()]))
+            .flatten()
+            .collect()
+    }
+
     /// The state folder of a user who has moved nothing.
     pub(crate) fn usual_state(user_home: &Path) -> PathBuf {
         user_home.join(".local/state/toolgate")

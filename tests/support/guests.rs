@@ -30,8 +30,8 @@ pub fn triage(act: &str) -> Vec<u8> {
 }
 
 pub fn component(world: &str, parts: &[&str], version: &str) -> Vec<u8> {
-    let wit =
-        ["request", "ruleset", "triage", "builtin"].map(|name| read(&format!("wit/{name}.wit")));
+    let wit = ["request", "ruleset", "triage", "authority", "builtin"]
+        .map(|name| read(&format!("wit/{name}.wit")));
     let mut resolve = Resolve::new();
     let wit = (wit.concat() + GREEDY).replace("@1.0.0", &format!("@{version}"));
     let package = resolve.push_str("toolgate.wit", &wit).unwrap();

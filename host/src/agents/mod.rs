@@ -5,10 +5,8 @@ pub(crate) mod import;
 pub(crate) mod install;
 pub(crate) mod protocol;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::places::Places;
 pub(crate) use crate::transcript::Agent;
 
 /// The settings and transcripts that a variable has moved from where the ruleset knows them. A
@@ -23,21 +21,4 @@ fn moved_settings() -> Vec<PathBuf> {
         folder.is_absolute().then(|| names.iter().map(move |name| folder.join(name)))
     });
     moved.flatten().collect()
-}
-
-/// The flags with which a command finds these places, whatever its environment holds.
-pub(crate) fn pinned(places: &Places) -> Vec<OsString> {
-    let Places { user_home, config_file, state, pi_agent, temp } = places;
-    let flags = [
-        ("--home", config_file.parent()),
-        ("--state", Some(state.as_path())),
-        ("--user-home", user_home.as_deref()),
-        ("--pi-agent", pi_agent.as_deref()),
-        ("--temp", temp.as_deref()),
-    ];
-    flags
-        .into_iter()
-        .filter_map(|(flag, path)| Some([flag.into(), path?.into()]))
-        .flatten()
-        .collect()
 }

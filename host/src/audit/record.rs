@@ -61,6 +61,9 @@ pub struct Record {
     pub operations: Vec<Operation>,
     /// The digest of the trusted config, then that of the config with untrusted layers, if any.
     pub configs: Vec<String>,
+    /// The digest of the config that the others could only tighten, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<String>,
     /// The SHA-256 of each component that ran, in order.
     pub components: Vec<String>,
     /// What guests asked about the disk, and were told.

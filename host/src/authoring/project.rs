@@ -25,7 +25,7 @@ const SDK: &[(&str, &str)] = files!("sdk/" => "sdk/src/":
     "component/mod.rs" "component/ruleset.rs" "component/triage.rs");
 
 /// Without `builtin.wit`, which no custom policy may import.
-const WIT: &[(&str, &str)] = files!("wit/" => "sdk/wit/": "request.wit" "ruleset.wit" "triage.wit");
+const WIT: &[(&str, &str)] = files!("wit/" => "sdk/wit/": "request.wit" "ruleset.wit" "triage.wit" "authority.wit");
 
 /// Writes a working project into `folder`, which must be missing or empty.
 pub fn create(folder: &Path, world: World) -> Result<()> {
@@ -38,6 +38,9 @@ pub fn create(folder: &Path, world: World) -> Result<()> {
     }
 
     let (kind, features, code, cases) = match world {
+        World::Authority => {
+            anyhow::bail!("there is no template for it; write against wit/authority.wit")
+        }
         World::Ruleset => (
             "ruleset",
             "",

@@ -206,7 +206,7 @@ impl Reader {
             file: self.file.clone(),
             line: self.sheet.line(&["cases", index]),
             request,
-            configs: Loaded { trusted, with_untrusted, warnings: Vec::new(), files },
+            configs: Loaded { trusted, with_untrusted, ceiling: None, warnings: Vec::new(), files },
             world,
             replies: replies.collect::<Result<_, _>>()?,
             headless: case.headless,

@@ -50,7 +50,7 @@ fn approve(approvals: &Approvals, id: &str, within: u64) -> Result<ExitCode> {
         writeln!(out, "Nothing was approved.")?;
         return Ok(ExitCode::FAILURE);
     }
-    approvals.approve(&ask.call, Duration::from_secs(within))?;
+    approvals.approve(&ask, Duration::from_secs(within))?;
     let time =
         if within < 120 { format!("{within} seconds") } else { format!("{} minutes", within / 60) };
     writeln!(out, "Approved. Have the agent repeat the call within {time}.")?;

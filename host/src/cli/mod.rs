@@ -10,6 +10,7 @@ mod folders;
 pub(crate) mod hook;
 mod import;
 mod install;
+mod job;
 mod log;
 mod mcp;
 mod policy;
@@ -74,7 +75,10 @@ enum Command {
     Policy(policy::Args),
     /// Show what the rules and the judge make of a call, without deciding it
     Probe(probe::Args),
-    /// Offer the analyzer to an agent, as an MCP server on standard input and output
+    /// Hand a task to the Grok CLI as a supervised job, and follow it
+    #[command(after_help = "Exit status: 0 done, 1 refused or failed, 2 usage, 3 needs consent.")]
+    Job(job::Args),
+    /// Offer the analyzer and jobs to an agent, as an MCP server on standard input and output
     Mcp(mcp::Args),
     /// Let this repository's config loosen rules, load components and set the judge
     Trust(trust::Args),
@@ -82,6 +86,8 @@ enum Command {
     Schema,
     #[command(hide = true)]
     Shadow,
+    #[command(hide = true)]
+    Supervise { job: String },
 }
 
 pub fn run() -> ExitCode {
@@ -102,8 +108,12 @@ pub fn run() -> ExitCode {
         Command::Replay(args) => replay::run(&args, places),
         Command::Diff(args) => diff::run(args, places),
         Command::Probe(args) => places.and_then(|places| probe::run(args, places)),
+        Command::Job(args) => places.and_then(|places| job::run(args, places)),
         Command::Mcp(args) => places.and_then(|places| mcp::run(args, places)),
         Command::Trust(args) => places.and_then(|places| trust::run(args, &places)),
+        Command::Supervise { job } => places
+            .and_then(|places| crate::jobs::supervisor::run(&places, &job))
+            .map(|()| ExitCode::SUCCESS),
         Command::Shadow => shadow::run(),
         Command::Schema => schema(),
     };

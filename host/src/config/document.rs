@@ -10,6 +10,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::jobs::Jobs;
 use super::judge::JudgeKeys;
 use super::values::{self, Class, CommandKind, Either, Name, OneOrMany};
 use crate::verdict::Verdict;
@@ -61,6 +62,8 @@ pub(super) struct Document {
     pub delegate: Option<Map<Either<bool, Map<bool>>>>,
     /// The model that may settle delegable asks.
     pub judge: Option<JudgeKeys>,
+    /// What `grok_build` may launch.
+    pub jobs: Option<Jobs>,
     /// Custom rulesets, which run after the built-in one.
     #[serde(default)]
     pub components: Vec<ComponentEntry>,

@@ -122,9 +122,10 @@ impl Layer {
         self.source.blame(ConfigError::new(message).on_line(self.line(key)).at_key(key))
     }
 
-    /// The custom rulesets and then the triage component.
+    /// The custom rulesets and then the triage and authority components.
     pub fn components(&self) -> impl Iterator<Item = &ComponentEntry> {
-        self.document.components.iter().chain(self.triage())
+        let authority = self.document.jobs.as_ref().and_then(|jobs| jobs.component.as_ref());
+        self.document.components.iter().chain(self.triage()).chain(authority)
     }
 
     pub fn triage(&self) -> Option<&ComponentEntry> {
@@ -138,9 +139,20 @@ impl Layer {
         scope: &Scope,
         user_home: Option<&Path>,
     ) -> Result<PathBuf, ConfigError> {
+        self.file_path(&["components"], &entry.path, scope, user_home)
+    }
+
+    /// The absolute path of a file that this layer names.
+    pub fn file_path(
+        &self,
+        key: &[&str],
+        path: &Path,
+        scope: &Scope,
+        user_home: Option<&Path>,
+    ) -> Result<PathBuf, ConfigError> {
         let beside = || self.source.path.as_deref()?.parent();
         let folder = self.folder.as_deref().or_else(beside).unwrap_or(&scope.cwd);
-        self.absolute(&["components"], &entry.path, folder, user_home)
+        self.absolute(key, path, folder, user_home)
     }
 
     pub fn absolute(

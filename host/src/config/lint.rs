@@ -8,8 +8,9 @@ use super::{Config, Rule};
 /// Generated from the built-in ruleset's tables. A `*` stands for any subcommand.
 const EFFECT_NAMES: &str = include_str!("../../data/effect-names.txt");
 /// The surfaces whose patterns see more than the value `*`.
-const WITH_SUBJECTS: [&str; 11] = [
+const WITH_SUBJECTS: [&str; 12] = [
     "bash",
+    "web_fetch",
     "read",
     "write",
     "edit",

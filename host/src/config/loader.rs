@@ -73,14 +73,15 @@ impl Loader {
         };
         warnings.extend(trusted.policy_fault().map(String::from));
 
-        let components = trusted.components().iter().chain(trusted.triage());
+        let components =
+            trusted.components().iter().chain(trusted.triage()).chain(&trusted.jobs().component);
         let mut files: Vec<_> = sources::all_places(&self.places, scope)
             .chain(sources.into_iter().filter_map(|source| source.path))
             .chain(components.map(|entry| entry.path.clone()))
             .collect();
         files.sort_unstable();
         files.dedup();
-        Ok(Loaded { trusted, with_untrusted, warnings, files })
+        Ok(Loaded { trusted, with_untrusted, ceiling: None, warnings, files })
     }
 
     fn layer(&self, source: &Source, scope: &Scope) -> Result<Option<Arc<Layer>>, ConfigError> {

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::document::{Action, ComponentEntry, Document, Map, Preset};
 use super::error::{ConfigError, printable};
+use super::jobs::Jobs;
 use super::judge::{Judge, JudgeMode};
 use super::layer::Layer;
 use super::sources::Format;
@@ -75,6 +76,8 @@ pub struct Config {
     policy_fault: Option<String>,
     components: Vec<ComponentEntry>,
     triage: Option<ComponentEntry>,
+    #[serde(default)]
+    jobs: Jobs,
     workspace_roots: Vec<PathBuf>,
     forwarding_timeout_ms: Option<u64>,
     prompt_timeout_ms: Option<u64>,
@@ -132,6 +135,10 @@ impl Config {
     /// The component that replaces the built-in triage.
     pub fn triage(&self) -> Option<&ComponentEntry> {
         self.triage.as_ref()
+    }
+
+    pub(crate) fn jobs(&self) -> &Jobs {
+        &self.jobs
     }
 
     /// The `workspaceRoots` of all layers, as absolute paths.
@@ -218,7 +225,7 @@ impl Config {
     }
 
     /// Merges `layers`, earliest first. A repository's layers have their components pinned to
-    /// `pins`; with none they are untrusted, and lose their components and judge.
+    /// `pins`; with none they are untrusted, and lose their components, judge and jobs.
     pub(super) fn merge(
         layers: &[&Layer],
         pins: Option<&Pins>,
@@ -253,6 +260,18 @@ impl Config {
             })
         });
 
+        let mut jobs = Jobs::default();
+        if let Some((layer, written)) =
+            trusted.iter().rev().find_map(|it| Some((it, it.document.jobs.as_ref()?)))
+        {
+            jobs = written.clone();
+            jobs.component = written.component.as_ref().map(|it| locate(layer, it)).transpose()?;
+            if let Some(executable) = &mut jobs.executable {
+                executable.path =
+                    layer.file_path(&["jobs", "executable"], &executable.path, scope, user_home)?;
+            }
+        }
+
         let MergedJudge { judge, policy_source, policy_fault } = judge(&trusted)?;
         let mut config = Self {
             version: SNAPSHOT_VERSION,
@@ -263,6 +282,7 @@ impl Config {
             policy_fault,
             components: components.collect::<Result<_, _>>()?,
             triage: triage.transpose()?,
+            jobs,
             workspace_roots: roots.collect::<Result<_, _>>()?,
             forwarding_timeout_ms: documents().rev().find_map(|d| d.forwarding_timeout_ms),
             prompt_timeout_ms: documents().rev().find_map(|d| d.prompt_timeout_ms),

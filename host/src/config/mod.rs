@@ -10,6 +10,7 @@ pub(crate) mod edit;
 mod error;
 mod file;
 mod front_matter;
+pub(crate) mod jobs;
 mod jsonc;
 mod judge;
 mod layer;
@@ -88,11 +89,51 @@ pub struct Loaded {
     /// Present when the repository has config that is not trusted: all layers, less that config's
     /// components and judge. The gate decides with both, and the stricter answer wins.
     pub with_untrusted: Option<Arc<Config>>,
+    /// A config that the others can only tighten, such as a job's profile.
+    pub ceiling: Option<Arc<Config>>,
     /// What the user should know, though it does not stop a decision.
     pub warnings: Vec<String>,
     /// Every file that config or a component is or could be read from, and the folders of
     /// per-agent files.
     pub files: Vec<PathBuf>,
+}
+
+impl Loaded {
+    /// One config, from no file.
+    pub fn of(trusted: Arc<Config>) -> Self {
+        Self {
+            trusted,
+            with_untrusted: None,
+            ceiling: None,
+            warnings: Vec::new(),
+            files: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// The config that this JSONC text makes with no other layer. It reads no file, and a relative
+    /// path starts at `/`.
+    pub fn alone(text: &str) -> Result<Self, ConfigError> {
+        if text.len() as u64 > MAX_CONFIG_BYTES {
+            return Err(file::too_large(MAX_CONFIG_BYTES));
+        }
+        let source = sources::Source {
+            path: None,
+            origin: crate::Origin::Global,
+            format: sources::Format::Toolgate,
+        };
+        let layer = layer::Layer::parse(&source, text.as_bytes())?;
+        let scope = Scope {
+            cwd: "/".into(),
+            workspace: None,
+            client: None,
+            agent_name: None,
+            read_pi_files: false,
+            global: Global::Default,
+        };
+        Self::merge(&Vec::from_iter(&layer), None, &scope, None)
+    }
 }
 
 /// Checks the text of one of toolgate's own files, and gives its components as they are written.

@@ -81,10 +81,17 @@ struct Case {
     site: Option<Site>,
     /// The trusted config, then the one with untrusted layers, if any.
     configs: Vec<Arc<Config>>,
+    ceiling: Option<Arc<Config>>,
     operations: Vec<Operation>,
     judgement: Option<Judgement>,
     handling: Option<Handling>,
     warnings: Vec<String>,
+}
+
+impl Case {
+    fn all_configs(&self) -> impl Iterator<Item = &Arc<Config>> {
+        self.configs.iter().chain(&self.ceiling)
+    }
 }
 
 impl Gate {
@@ -232,7 +239,8 @@ impl Trial<'_> {
     async fn write(&self, decision: &Decision) -> Result<String> {
         let id = Uuid::now_v7().to_string();
         let record = self.record(id.clone(), decision);
-        let (audit, configs) = (self.parts.audit.clone(), self.case.configs.clone());
+        let (audit, configs) =
+            (self.parts.audit.clone(), Vec::from_iter(self.case.all_configs().cloned()));
         isolated(async move { audit.append(record.seal(configs)?).await }).await??;
         Ok(id)
     }
@@ -258,6 +266,7 @@ impl Trial<'_> {
             site: case.site.clone(),
             operations: case.operations.clone(),
             configs: case.configs.iter().map(|config| config.digest().to_owned()).collect(),
+            ceiling: case.ceiling.as_ref().map(|config| config.digest().to_owned()),
             components: tape.components(),
             facts: tape.facts(),
             judge: case.judgement.clone(),

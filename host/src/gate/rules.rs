@@ -56,9 +56,11 @@ pub(super) fn apply(
     })?;
     case.warnings = loaded.warnings;
     case.configs = [loaded.trusted.clone()].into_iter().chain(loaded.with_untrusted).collect();
+    case.ceiling = loaded.ceiling;
 
     // All is loaded before anything runs, since compiling moves the deadline.
-    let benches = case.configs.iter().map(|config| Bench::load(parts, config, deadline));
+    let benches =
+        case.configs.iter().chain(&case.ceiling).map(|config| Bench::load(parts, config, deadline));
     let benches = benches.collect::<Result<Vec<_>>>()?;
     let deadline = deadline.instant();
 

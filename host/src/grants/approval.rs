@@ -14,6 +14,7 @@ use super::stored::{Stored, digest};
 use crate::decision::Operation;
 use crate::places::Places;
 use crate::request::{Request, Site};
+use crate::verdict::Verdict;
 
 const ID_LENGTH: usize = 12;
 /// An ask holds the call unmasked, so it is not kept for long.
@@ -41,6 +42,20 @@ impl Exact {
         id
     }
 
+    /// Tells the agent how the person can let the call through.
+    pub(crate) fn hint(&self, places: &Places) -> String {
+        let is_usual =
+            places.user_home.as_ref().is_some_and(|home| Places::usual_state(home) == places.state);
+        let state = places.state.to_string_lossy();
+        let elsewhere = shlex::try_quote(&state).ok().filter(|_| !is_usual);
+        format!(
+            "Do not work around this. If it is needed, ask the user to run `toolgate approve {}` in \
+         their own terminal{}, then repeat exactly this call",
+            self.id(),
+            elsewhere.map(|state| format!(" (with `--state {state}`)")).unwrap_or_default(),
+        )
+    }
+
     fn key(&self) -> Value {
         let mut key = json!([self.tool, self.input, self.cwd]);
         key.sort_all_objects();
@@ -58,8 +73,26 @@ pub(crate) struct Ask {
     pub(crate) session: Option<String>,
     pub(crate) site: Site,
     pub(crate) reason: String,
-    /// Those that were asked about.
     pub(crate) operations: Vec<Operation>,
+}
+
+impl Ask {
+    pub(crate) fn asked(&self) -> impl Iterator<Item = &Operation> {
+        self.operations.iter().filter(|op| op.ruling.verdict == Verdict::Ask)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Approval {
+    until: Timestamp,
+    /// What the call was found to do, if the person was shown that.
+    stakes: Option<String>,
+}
+
+/// The same words can come to do more, as when a wildcard matches a new file.
+fn stakes(operations: &[Operation]) -> String {
+    let asked = operations.iter().filter(|op| op.ruling.verdict == Verdict::Ask);
+    digest(&asked.map(|op| json!([op.intent.effects, op.intent.paths])).collect())
 }
 
 /// One user's waiting asks and unspent approvals.
@@ -106,11 +139,20 @@ impl Approvals {
         asks
     }
 
-    /// Lets the call through once, if it comes within `time`.
-    pub(crate) fn approve(&self, call: &Exact, time: Duration) -> Result<()> {
+    /// Lets the call through once, if it comes within `time` and would still do the same.
+    pub(crate) fn approve(&self, ask: &Ask, time: Duration) -> Result<()> {
+        self.give(&ask.call, Some(stakes(&ask.operations)), time)
+    }
+
+    /// The same, for a call that is only another form of one that was approved.
+    pub(crate) fn approve_sequel(&self, call: &Exact, time: Duration) -> Result<()> {
+        self.give(call, None, time)
+    }
+
+    fn give(&self, call: &Exact, stakes: Option<String>, time: Duration) -> Result<()> {
         let file = Stored::named(&self.given, &call.key());
         file.sweep_beside(ASK_LIFE);
-        file.write(Timestamp::now() + time)?;
+        file.write(Approval { until: Timestamp::now() + time, stakes })?;
         self.dismiss(call)
     }
 
@@ -120,9 +162,13 @@ impl Approvals {
     }
 
     /// Uses up the call's approval, if it has one.
-    pub(crate) fn spend(&self, call: &Exact) -> Result<Option<Cover>> {
-        let until: Option<Timestamp> = Stored::named(&self.given, &call.key()).take()?;
+    pub(crate) fn spend(&self, call: &Exact, operations: &[Operation]) -> Result<Option<Cover>> {
+        let approval: Option<Approval> = Stored::named(&self.given, &call.key()).take()?;
         let cover = || Cover(format!("the user approved this call once, as {}", call.id()));
-        Ok(until.filter(|until| *until > Timestamp::now()).map(|_| cover()))
+        let holds = |it: &Approval| {
+            it.until > Timestamp::now()
+                && it.stakes.as_ref().is_none_or(|it| *it == stakes(operations))
+        };
+        Ok(approval.filter(holds).map(|_| cover()))
     }
 }

@@ -11,6 +11,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Ask;
 use crate::decision::{Hold, Intent, Operation, Source};
 use crate::facts::may_be_root;
 use crate::request::Site;
@@ -35,7 +36,7 @@ enum Subject {
     Prefix(Vec<String>),
     /// One command. Inline code may come by a pipe or a here-document, which its text leaves out, so
     /// then the whole call counts.
-    Command { text: String, words: Vec<Option<String>>, call: Option<Value> },
+    Command { text: String, words: Vec<Option<String>>, cwd: Option<String>, call: Option<Value> },
     /// A tool, and the MCP tool or web host that it names.
     Tool { name: String, target: Option<String> },
     /// Whatever only reads.
@@ -100,6 +101,31 @@ impl Grant {
         Some(Self { subject, folders, classes, hold, source: unlocated(&op.ruling.source) })
     }
 
+    /// What a dialog offers for each of a call's asks, if it can for all. Nothing there can try a
+    /// pattern out, so one is offered only for a subcommand or for a program that no table knows.
+    /// After `ssh HOST`, `curl URL` or `sh SCRIPT` may come anything.
+    pub(crate) fn offered(ask: &Ask) -> Option<Vec<Self>> {
+        let Ask { call, site, operations, .. } = ask;
+        let offer = |op: &Operation| {
+            let (grant, intent) =
+                (Self::for_operation(&call.tool, &call.input, op, site)?, &op.intent);
+            let Subject::Prefix(words) = &grant.subject else { return Some(grant) };
+            let program = words.first()?;
+            let mut others =
+                operations.iter().map(|it| &it.intent).filter(|it| it.text != intent.text);
+            let wraps = others.any(|inner| intent.text.contains(&inner.text));
+            let is_plain = words.len() == 1
+                || intent.effects.iter().any(|name| name.starts_with(&format!("{program}.")))
+                || intent.effects == ["unknown"] && !program.contains('/');
+            Some(if is_plain && !wraps {
+                grant
+            } else {
+                Self { subject: command(intent, &call.input), ..grant }
+            })
+        };
+        ask.asked().map(offer).collect()
+    }
+
     pub(super) fn covers(&self, tool: &str, input: &Value, op: &Operation, site: &Site) -> bool {
         let intent = &op.intent;
         let names_it = match &self.subject {
@@ -160,7 +186,9 @@ impl Grant {
             Subject::Prefix(words) if words.len() > 1 => {
                 Some(vec![entry("bash", literal(&words.join(" "))? + " *")])
             }
-            Subject::Command { text, words, call: None } if words.iter().all(Option::is_some) => {
+            Subject::Command { text, words, call: None, .. }
+                if words.iter().all(Option::is_some) =>
+            {
                 Some(vec![entry("bash", literal(text)?)])
             }
             Subject::Tool { name, target: Some(target) } => {
@@ -217,7 +245,12 @@ fn prefix(intent: &Intent) -> Option<Vec<String>> {
 
 fn command(intent: &Intent, input: &Value) -> Subject {
     let call = has_code(intent).then(|| input.clone());
-    Subject::Command { text: intent.text.clone(), words: intent.words.clone(), call }
+    Subject::Command {
+        text: intent.text.clone(),
+        words: intent.words.clone(),
+        cwd: intent.cwd.clone(),
+        call,
+    }
 }
 
 fn has_code(intent: &Intent) -> bool {

@@ -51,8 +51,14 @@ impl Session {
         Ok(owned.keys().filter(|path| is_own(&owned, path)).cloned().collect())
     }
 
-    /// Notes what the call named `call` would write.
-    pub(crate) fn expect(&self, call: &Value, operations: &[Operation]) -> Result<()> {
+    /// Notes what the call named `call` would write. None of it counts if the call is `shared`
+    /// with a person.
+    pub(crate) fn expect(
+        &self,
+        call: &Value,
+        operations: &[Operation],
+        shared: bool,
+    ) -> Result<()> {
         let paths = |wanted: &'static str| {
             let all = operations.iter().flat_map(|op| &op.intent.paths);
             all.filter(move |(access, _)| access == wanted).map(|(_, path)| PathBuf::from(path))
@@ -68,9 +74,10 @@ impl Session {
             paths("write").take(MOST_FILES).partition(is_missing);
         own.retain(|path| is_own(&owned, path));
         // What it writes may then be a moved file, or the last copy of a removed one.
-        let removes = paths("delete").any(|path| !is_missing(&path));
+        let removes = paths("delete").any(|path| !is_missing(&path))
+            || operations.iter().flat_map(|op| op.intent.classes()).any(|it| it == "irreversible");
         let file = self.file(&json!(["expected", call]));
-        if removes || new.is_empty() && own.is_empty() {
+        if shared || removes || new.is_empty() && own.is_empty() {
             // Left by an earlier call of the same name, which never ran.
             return file.take::<Expected>().map(drop);
         }
@@ -89,7 +96,8 @@ impl Session {
         self.update("own", |owned: &mut Owned| {
             for (path, is_new) in new.chain(own.into_iter().map(|path| (path, false))) {
                 let Ok(file) = fs::symlink_metadata(&path) else { continue };
-                if !file.is_dir() && (!is_new || is_fresh(&file)) {
+                // With a second name, it is somebody else's file too.
+                if !file.is_dir() && file.nlink() == 1 && (!is_new || is_fresh(&file)) {
                     owned.insert(path, Fingerprint::of(&file));
                 }
             }

@@ -64,6 +64,7 @@ impl Replayer {
         let configs = Loaded {
             trusted: self.snapshot(trusted)?,
             with_untrusted: record.configs.get(1).map(|it| self.snapshot(it)).transpose()?,
+            ceiling: record.ceiling.as_ref().map(|it| self.snapshot(it)).transpose()?,
             warnings: Vec::new(),
             files: site.config_files.iter().map(Into::into).collect(),
         };

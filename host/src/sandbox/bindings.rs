@@ -1,4 +1,4 @@
-//! The generated side of `wit/`. The three worlds share one set of interface types.
+//! The generated side of `wit/`. The worlds share one set of interface types.
 
 pub(super) mod builtin_world {
     wasmtime::component::bindgen!({
@@ -31,9 +31,21 @@ pub(super) mod triage_world {
     });
 }
 
+pub(super) mod authority_world {
+    wasmtime::component::bindgen!({
+        world: "authority",
+        imports: { default: trappable },
+        with: {
+            "toolgate:policy/request": super::request,
+            "toolgate:policy/log": super::log,
+            "toolgate:policy/opinions": super::opinions,
+        },
+    });
+}
+
 pub use builtin_world::toolgate::policy::{builtin, facts, log, request};
 pub(crate) use ruleset_world::toolgate::policy::answers;
-pub(crate) use triage_world::toolgate::policy::{model, opinions};
+pub use triage_world::toolgate::policy::{model, opinions};
 
 use crate::decision::Hold;
 use crate::verdict::Verdict;

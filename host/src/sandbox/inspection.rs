@@ -7,6 +7,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use wit_component::DecodedWasm;
 
+use super::authority::Authority;
 use super::load::{self, LoadError};
 use super::{Ruleset, Sandbox, Triage};
 use crate::deadline::Deadline;
@@ -20,6 +21,8 @@ pub enum World {
     Ruleset,
     /// A judge.
     Triage,
+    /// A further check on jobs.
+    Authority,
 }
 
 impl World {
@@ -28,6 +31,7 @@ impl World {
         match self {
             Self::Ruleset => load::RULESET.name,
             Self::Triage => load::TRIAGE.name,
+            Self::Authority => load::AUTHORITY.name,
         }
     }
 }
@@ -71,10 +75,13 @@ impl Sandbox {
         let digest = hex::encode(Sha256::digest(bytes));
         let (world, imports) = outline(bytes).unwrap_or_default();
         let deadline = Deadline::after(limits::COMPILING);
-        let loaded = if world == Some(World::Triage) {
-            self.compiler.load::<Triage>(bytes, digest.clone(), &deadline).map(drop)
-        } else {
-            self.compiler.load::<Ruleset>(bytes, digest.clone(), &deadline).map(drop)
+        let (compiler, key) = (&self.compiler, digest.clone());
+        let loaded = match world {
+            Some(World::Triage) => compiler.load::<Triage>(bytes, key, &deadline).map(drop),
+            Some(World::Authority) => compiler.load::<Authority>(bytes, key, &deadline).map(drop),
+            Some(World::Ruleset) | None => {
+                compiler.load::<Ruleset>(bytes, key, &deadline).map(drop)
+            }
         };
         let interface_version = imports
             .iter()
@@ -100,6 +107,7 @@ fn outline(bytes: &[u8]) -> Option<(Option<World>, Vec<String>)> {
     let world = declared.exports.keys().find_map(|key| match &*resolve.name_world_key(key) {
         "evaluate" => Some(World::Ruleset),
         "judge" => Some(World::Triage),
+        "admit" => Some(World::Authority),
         _ => None,
     });
     // A world imports each type that it uses, which says nothing of what the code can do.

@@ -25,6 +25,8 @@ pub(super) const RULESET: World =
     World { name: "ruleset", interfaces: &["request", "log", "facts", "answers"] };
 pub(super) const TRIAGE: World =
     World { name: "triage", interfaces: &["request", "log", "model", "opinions"] };
+pub(super) const AUTHORITY: World =
+    World { name: "authority", interfaces: &["request", "log", "opinions"] };
 
 /// Why a component will not load. Each message continues "the ruleset NAME".
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,7 @@
 //! Runs policies as WebAssembly components: a fresh, metered instance for each decision, with no
 //! imports but those of its world in `wit/`.
 
+mod authority;
 mod bindings;
 mod builtin;
 mod cache;
@@ -10,6 +11,7 @@ mod inquiry;
 mod inspection;
 mod load;
 mod meter;
+mod opinion;
 mod ruleset;
 mod shelf;
 mod tape;
@@ -18,16 +20,18 @@ mod triage;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::authority::Authority;
 pub(crate) use self::builtin::{Analyser, Finding};
 pub(crate) use self::guest::{Call, Run};
 pub(crate) use self::inquiry::SharedFacts;
 pub use self::inspection::{Inspection, World};
 use self::load::LoadError;
+pub(crate) use self::opinion::Opinion;
 pub(crate) use self::ruleset::{Answer, Ruleset};
 pub(crate) use self::shelf::Policy;
 use self::shelf::{Compiler, Embedded, Shelf};
 pub(crate) use self::tape::Tape;
-pub(crate) use self::triage::{Brief, Opinion, Triage};
+pub(crate) use self::triage::{Brief, Triage};
 use crate::config::ComponentEntry;
 use crate::deadline::Deadline;
 
@@ -38,6 +42,10 @@ static RULESET: Embedded = Embedded {
 static TRIAGE: Embedded = Embedded {
     bytes: include_bytes!("../../components/triage.wasm"),
     digest: env!("TRIAGE_SHA256"),
+};
+static AUTHORITY: Embedded = Embedded {
+    bytes: include_bytes!("../../components/authority.wasm"),
+    digest: env!("AUTHORITY_SHA256"),
 };
 
 pub(crate) fn builtin_digest() -> &'static str {
@@ -50,6 +58,7 @@ pub struct Sandbox {
     analysers: Shelf<Analyser>,
     rulesets: Shelf<Ruleset>,
     triages: Shelf<triage::Triage>,
+    authorities: Shelf<Authority>,
 }
 
 impl Sandbox {
@@ -74,6 +83,7 @@ impl Sandbox {
             analysers: Shelf::new(),
             rulesets: Shelf::new(),
             triages: Shelf::new(),
+            authorities: Shelf::new(),
         })
     }
 
@@ -87,6 +97,18 @@ impl Sandbox {
         deadline: &Deadline,
     ) -> Result<Arc<Policy<Ruleset>>, LoadError> {
         self.rulesets.file(&self.compiler, entry, deadline)
+    }
+
+    /// The custom authority component, or else the built-in one.
+    pub(crate) fn authority(
+        &self,
+        entry: Option<&ComponentEntry>,
+        deadline: &Deadline,
+    ) -> Result<Arc<Policy<Authority>>, LoadError> {
+        match entry {
+            Some(entry) => self.authorities.file(&self.compiler, entry, deadline),
+            None => self.authorities.embedded(&self.compiler, &AUTHORITY, deadline),
+        }
     }
 
     /// The custom triage component, or else the built-in one.

@@ -7,17 +7,17 @@ use wasmtime::Result;
 use wasmtime::component::{HasSelf, InstancePre, Linker, Resource};
 
 use super::bindings::triage_world::TriagePre;
-use super::bindings::{model, opinions, request};
+use super::bindings::{model, opinions};
 use super::guest::{self, Guest, Role, Run, item, push};
 use super::load::{self, World};
 use super::meter::{Exhausted, RunError, spend};
+use super::opinion::{Opines, Opinion};
 use super::shelf::{Linked, Policy};
 use crate::audit::Exchange;
 use crate::decision::Intent;
 use crate::limits;
 use crate::mask::Masker;
 use crate::model::{Model, Prompt, Reply};
-use crate::verdict::Verdict;
 
 /// Fuel between yields to the executor: about a millisecond.
 const SLICE: u64 = 2_000_000;
@@ -39,16 +39,6 @@ pub(crate) struct Judging {
     prompts: Vec<Prompt>,
     replies: Vec<Reply>,
     opinions: Vec<Opinion>,
-}
-
-/// What triage made of a call.
-#[derive(Clone)]
-pub(crate) struct Opinion {
-    pub(crate) verdict: Verdict,
-    pub(crate) reason: String,
-    pub(crate) notes: Vec<(String, String)>,
-    /// The version that served the last reply. The host fills this in, never the guest.
-    pub(crate) model: Option<String>,
 }
 
 impl Policy<Triage> {
@@ -176,34 +166,8 @@ impl model::HostReply for Guest<Judging> {
     }
 }
 
-impl opinions::Host for Guest<Judging> {}
-
-impl opinions::HostOpinion for Guest<Judging> {
-    fn new(
-        &mut self,
-        verdict: request::Verdict,
-        reason: String,
-    ) -> Result<Resource<opinions::Opinion>> {
-        let reason = limits::clip(self.meter.pass(reason)?, limits::MESSAGE);
-        let opinion = Opinion { verdict: verdict.into(), reason, notes: Vec::new(), model: None };
-        push(&mut self.role.opinions, opinion)
-    }
-
-    fn note(
-        &mut self,
-        handle: Resource<opinions::Opinion>,
-        name: String,
-        value: String,
-    ) -> Result<()> {
-        let (name, value) = self.meter.pass((name, value))?;
-        let notes = &mut item(&mut self.role.opinions, &handle)?.notes;
-        if notes.len() < limits::NOTES {
-            notes.push((limits::clip(name, limits::MESSAGE), limits::clip(value, limits::MESSAGE)));
-        }
-        Ok(())
-    }
-
-    fn drop(&mut self, _: Resource<opinions::Opinion>) -> Result<()> {
-        Ok(())
+impl Opines for Judging {
+    fn opinions(&mut self) -> &mut Vec<Opinion> {
+        &mut self.opinions
     }
 }

@@ -251,7 +251,7 @@ fn a_deny_carries_the_users_advice_and_the_floor_names_the_loss() {
     assert_eq!(reason(pi(rules), "npm ci"), "the bash rule \"npm *\" denies `npm ci`: Use pnpm");
     assert_eq!(
         reason(json!({}), "rm -f README.md notes.txt"),
-        "`rm` would delete notes.txt, which is untracked; keep a copy first"
+        "`rm` would delete notes.txt, which is untracked; commit it first, or leave it"
     );
 }
 

@@ -55,7 +55,7 @@ impl Conversation for Memory {
         let call = Exact::of(request, site);
         let granted = self.session.as_ref().map(|it| it.cover(&call, site, ops)).transpose()?;
         match (granted.flatten(), &self.approvals) {
-            (None, Some(approvals)) => approvals.spend(&call),
+            (None, Some(approvals)) => approvals.spend(&call, ops),
             (granted, _) => Ok(granted),
         }
     }

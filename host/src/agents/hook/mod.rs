@@ -23,7 +23,8 @@ pub(crate) use self::console::{Console, Lines, Wanted};
 use self::memory::Memory;
 pub(crate) use self::parent::Inbox;
 pub(crate) use self::person::describe;
-use self::route::{Route, approval_hint};
+use self::route::Route;
+pub(crate) use self::route::ToWatcher;
 pub(crate) use self::watchdog::{BLOCK, Watchdog};
 use super::protocol::pi::Dialogs;
 use super::protocol::{self, Call, Event, Message, Prompt, Reply};
@@ -133,17 +134,19 @@ impl Hook {
         warnings.append(&mut decision.warnings);
         let mut noted = Vec::new();
         if let Some(session) = session.filter(|_| decision.verdict != Verdict::Deny) {
-            noted.push(session.expect(&name, &decision.operations));
+            // While a prompt is open, the person may be writing those files themselves.
+            let prompts = decision.handling == Some(Handling::Prompt);
+            noted.push(session.expect(&name, &decision.operations, prompts));
         }
         let by_person = matches!(decision.origin, Origin::Session | Origin::AuthorizerParent);
         if let Some((tool, input)) =
             sequel.filter(|_| by_person && decision.verdict == Verdict::Allow)
         {
-            noted.push(approvals.approve(&exact(tool, input), SEQUEL));
+            noted.push(approvals.approve_sequel(&exact(tool, input), SEQUEL));
         }
         warnings
             .extend(noted.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
-        Ok(reply(&decision, vouch, hint.map(|call| approval_hint(&call, &self.places))))
+        Ok(reply(&decision, vouch, hint.map(|call| call.hint(&self.places))))
     }
 
     /// Keeps a turn of the user's, if there is a judge to show it to.

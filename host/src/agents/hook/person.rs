@@ -50,9 +50,7 @@ enum Choice {
 impl Dialog<'_> {
     /// `None` if the person gave no answer while one was wanted.
     pub(super) fn hold(&self, ask: &Ask, wanted: Wanted) -> Result<Option<Consent>> {
-        let grant = |op| Grant::for_operation(&ask.call.tool, &ask.call.input, op, &ask.site);
-        let grants: Option<Vec<_>> = ask.operations.iter().map(grant).collect();
-        let grants = grants.unwrap_or_default();
+        let grants = Grant::offered(ask).unwrap_or_default();
         let rules = grants.iter().map(|it| Some(it.rules()).filter(|rules| !rules.is_empty()));
         let rules: Vec<_> = rules.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
 
@@ -131,7 +129,8 @@ pub(crate) fn describe(ask: &Ask, forwarded: bool) -> String {
     let who = [&ask.client, &ask.agent].into_iter().flatten().map(String::as_str);
     let who = Vec::from_iter(who).join(" ");
     let from = if forwarded { " (a child of this session)" } else { "" };
-    let mut text = format!("toolgate: {}{from} wants to ", Inert(&who));
+    let who = if who.is_empty() { "an agent" } else { &who };
+    let mut text = format!("toolgate: {}{from} wants to ", Inert(who));
     let (what, body) = match &ask.call.input["command"] {
         Value::String(command) if ask.call.tool == "bash" => ("run".into(), command.clone()),
         _ => (format!("call {}", ask.call.tool), format!("{:#}", ask.call.input)),
@@ -141,7 +140,7 @@ pub(crate) fn describe(ask: &Ask, forwarded: bool) -> String {
         let _ = writeln!(text, "  | {}", Inert(line));
     }
     let _ = write!(text, "\nin {}", Inert(&ask.call.cwd));
-    let reasons = ask.operations.iter().map(|op| &op.ruling.reason);
+    let reasons = ask.asked().map(|op| &op.ruling.reason);
     for reason in [&ask.reason].into_iter().chain(reasons).collect::<IndexSet<_>>() {
         let _ = write!(text, "\n- {}", Inert(reason));
     }

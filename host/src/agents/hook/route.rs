@@ -14,7 +14,7 @@ use super::person::{Person, grant_life};
 use crate::agents::Agent;
 use crate::agents::protocol::Prompt;
 use crate::agents::protocol::pi::Dialogs;
-use crate::config::{JudgeMode, Preset};
+use crate::config::{Config, JudgeMode, Preset};
 use crate::decision::{Decision, Handling, Hold, Operation, Source};
 use crate::gate::{Authorizer, Consent, Inner, Question, Role, Selector};
 use crate::grants::{Approvals, Ask, Exact, Session};
@@ -38,7 +38,7 @@ impl Selector for Route {
         let config = question.configs.first().context("there is no config")?;
         let headless =
             self.hook.headless || question.configs.iter().any(|it| it.headless() == Some(true));
-        let (ask, approvals) = (ask_of(question), Approvals::new(places));
+        let ask = ask_of(question);
         if self.prompt == Prompt::Dialog && !headless {
             return Ok(Inner::Authorizer(Arc::new(Person {
                 ask,
@@ -50,34 +50,62 @@ impl Selector for Route {
             })));
         }
 
-        let kept = approvals.keep(&ask);
         let can_prompt = match self.prompt {
             Prompt::Native => true,
             Prompt::IfAttended => config.headless() == Some(false),
             Prompt::Due | Prompt::Dialog | Prompt::Never => false,
         };
-        let inbox = Inbox::listening(places);
+        let (kept, inbox) = (Approvals::new(places).keep(&ask), Inbox::listening(places));
         // A script's child has nobody at its own prompt, so a parent that listens comes first.
         if can_prompt && !headless && !(self.hook.scripted && inbox.is_some()) {
             return Ok(Inner::Caller(Some(Handling::Prompt)));
         }
         let way = match kept {
-            Ok(()) => approval_hint(&ask.call, places),
+            Ok(()) => ask.call.hint(places),
             Err(error) => format!("No approval can be asked for: {error:#}"),
         };
-        let refusal =
-            format!("This needs the user's approval: {}. {way}", ask.reason.trim_end_matches('.'));
-        let Some(inbox) = inbox else { return Ok(Inner::Authorizer(Arc::new(Refusal(refusal)))) };
-        let patience = config.forwarding_timeout_ms().map_or(FORWARDING, Duration::from_millis);
-        Ok(Inner::Authorizer(Arc::new(Parent {
-            inbox,
-            ask,
-            approvals,
-            patience: patience.min(watchdog.spare()),
-            grant_life: grant_life(config),
-            refusal,
-        })))
+        Ok(parent_or_refusal(ask, inbox, places, config, &way, watchdog.spare()))
     }
+}
+
+/// For the calls of a job, which has neither a prompt nor a second try.
+pub(crate) struct ToWatcher(pub(crate) Places);
+
+impl Selector for ToWatcher {
+    fn select(&self, question: &Question) -> Result<Inner> {
+        let config = question.configs.first().context("there is no config")?;
+        let way = "The user can answer such asks while `toolgate approve --watch` runs";
+        Ok(parent_or_refusal(
+            ask_of(question),
+            Inbox::listening(&self.0),
+            &self.0,
+            config,
+            way,
+            Duration::MAX,
+        ))
+    }
+}
+
+fn parent_or_refusal(
+    ask: Ask,
+    inbox: Option<Inbox>,
+    places: &Places,
+    config: &Config,
+    way: &str,
+    spare: Duration,
+) -> Inner {
+    let refusal =
+        format!("This needs the user's approval: {}. {way}", ask.reason.trim_end_matches('.'));
+    let Some(inbox) = inbox else { return Inner::Authorizer(Arc::new(Refusal(refusal))) };
+    let patience = config.forwarding_timeout_ms().map_or(FORWARDING, Duration::from_millis);
+    Inner::Authorizer(Arc::new(Parent {
+        inbox,
+        ask,
+        approvals: Approvals::new(places),
+        patience: patience.min(spare),
+        grant_life: grant_life(config),
+        refusal,
+    }))
 }
 
 impl Route {
@@ -110,22 +138,8 @@ fn ask_of(Question { request, ask, site, .. }: &Question) -> Ask {
         session: request.session.clone(),
         site: (*site).clone(),
         reason: ask.reason.clone(),
-        operations: ask.asked().cloned().collect(),
+        operations: ask.operations.clone(),
     }
-}
-
-/// Tells the agent how the person can let the call through.
-pub(super) fn approval_hint(call: &Exact, places: &Places) -> String {
-    let is_usual =
-        places.user_home.as_ref().is_some_and(|home| Places::usual_state(home) == places.state);
-    let state = places.state.to_string_lossy();
-    let elsewhere = shlex::try_quote(&state).ok().filter(|_| !is_usual);
-    format!(
-        "Do not work around this. If it is needed, ask the user to run `toolgate approve {}` in \
-         their own terminal{}, then repeat exactly this call",
-        call.id(),
-        elsewhere.map(|state| format!(" (with `--state {state}`)")).unwrap_or_default(),
-    )
 }
 
 /// The third inner authorizer: nobody.

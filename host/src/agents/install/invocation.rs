@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 
 use super::events::{OR_BLOCK, OR_GO_ON};
-use crate::agents::{Agent, pinned};
+use crate::agents::Agent;
 use crate::places::Places;
 
 /// Seconds for a call, in which an ask can wait for a person in another terminal.
@@ -47,7 +47,7 @@ impl Invocation {
         let binary = std::env::current_exe().context("cannot tell where this binary is")?;
         places.user_home.as_ref().context("cannot tell the home folder; set HOME")?;
         let words = [binary.into(), "hook".into(), agent.name().into()];
-        let hook = Self::try_parse_from(words.into_iter().chain(pinned(places)))?;
+        let hook = Self::try_parse_from(words.into_iter().chain(places.flags()))?;
         Ok(Self { timeout: TIMEOUT, ..hook })
     }
 

@@ -25,6 +25,8 @@ pub(super) fn decode(payload: &Value) -> Result<Event> {
     Ok(match text(payload, "hook_event_name")? {
         "PreToolUse" => call(payload, Prompt::Native)?,
         "PermissionRequest" => call(payload, Prompt::Due)?,
+        // A command that failed has still run, but a file tool has written nothing.
+        "PostToolUseFailure" if payload["tool_name"] != "Bash" => Event::Other,
         "PostToolUse" | "PostToolUseFailure" => Event::Ran(name_of(payload)),
         "UserPromptSubmit" => prompt(payload),
         _ => other(payload)?,
@@ -57,7 +59,7 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
     }
     let vouch = known.is_some()
         && !OWN_PROMPT.contains(&name)
-        && input["dangerouslyDisableSandbox"] != true
+        && !is_set(&input["dangerouslyDisableSandbox"])
         && payload["permission_mode"] != "plan";
     let tool = known.unwrap_or_else(|| (name.to_owned(), input.clone()));
     let call = Call::new(name_of(payload), tool, folder(payload, "cwd")?);
@@ -103,7 +105,7 @@ fn translate(name: &str, input: &Value) -> Option<(String, Value)> {
         "Skill" => as_("skill", &[("name", "skill")]),
         "Agent" | "Task" => as_("agent", &[("name", "subagent_type"), ("task", "prompt")]),
         "Workflow" => as_("agent", &[("name", "name"), ("task", "script"), ("path", "scriptPath")]),
-        "ExitWorktree" if input["action"] == "remove" && input["discard_changes"] == true => {
+        "ExitWorktree" if input["action"] == "remove" && is_set(&input["discard_changes"]) => {
             Some(("bash".to_owned(), json!({ "command": "git worktree remove --force ." })))
         }
         "ReadMcpResourceTool" | "ReadMcpResourceDirTool" => Some(resource(input)),
@@ -122,6 +124,11 @@ pub(super) fn resource(input: &Value) -> (String, Value) {
         call["arguments"]["path"] = path.to_string_lossy().into();
     }
     (tool, call)
+}
+
+/// A model may write `"true"`, and the program may take that.
+fn is_set(flag: &Value) -> bool {
+    !flag.is_null() && *flag != false
 }
 
 pub(super) fn encode(payload: &Value, reply: Reply) -> Option<Value> {

@@ -1,0 +1,168 @@
+//! The closed schema. Anything beyond it is refused, in the name of whoever owns what it asks for.
+
+use serde_json::Value;
+use toolgate_policy::wildcard;
+
+use crate::Disposition::{
+    self, ConsentGated, Guarded, HumanOwned, JobOwned, OperatorOwned, PackageOwned, SecretOwned,
+};
+use crate::Ruling;
+
+const TASK_CHARACTERS: usize = 50_000;
+const WAIT_SECONDS: u64 = 60;
+
+/// For a field that the schema lacks: patterns of its name, its owner, and where it belongs.
+const OWNERS: [(&str, Disposition, &str); 6] = [
+    (
+        "env* *_env *key* *token* *secret* *credential* *passw* auth*",
+        SecretOwned,
+        "variables and credentials are never arguments; the user lists their names in `jobs.env`",
+    ),
+    (
+        "*consent* *confirm* *approv* *preauth* yolo force",
+        ConsentGated,
+        "consent comes from the person or their config, never from an argument",
+    ),
+    (
+        "*exec* bin* *_bin* command program grok*",
+        OperatorOwned,
+        "the user accepts the executable in `jobs.executable`",
+    ),
+    (
+        "*arg* *flag* *option* model *tools sandbox *mode",
+        OperatorOwned,
+        "the user sets launch flags in `jobs.profiles`",
+    ),
+    (
+        "*path* *dir* *file* *artifact* out* worktree",
+        PackageOwned,
+        "toolgate chooses where artifacts go",
+    ),
+    ("*pid* signal", JobOwned, "only a job's id can name a process"),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    Doctor,
+    Start,
+    Send,
+    Status,
+    Result,
+    Changes,
+    Cancel,
+    Cleanup,
+}
+
+impl Action {
+    const ALL: [Self; 8] = [
+        Self::Doctor,
+        Self::Start,
+        Self::Send,
+        Self::Status,
+        Self::Result,
+        Self::Changes,
+        Self::Cancel,
+        Self::Cleanup,
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        self.grammar().0
+    }
+
+    /// Its name and its fields.
+    fn grammar(self) -> (&'static str, &'static [&'static str]) {
+        match self {
+            Self::Doctor => ("doctor", &[]),
+            Self::Start => ("start", &["task", "profile", "cwd", "wait_seconds"]),
+            Self::Send => ("send", &["job", "task", "wait_seconds"]),
+            Self::Status => ("status", &["job", "wait_seconds"]),
+            Self::Result => ("result", &["job", "turn", "wait_seconds"]),
+            Self::Changes => ("changes", &["job"]),
+            Self::Cancel => ("cancel", &["job"]),
+            Self::Cleanup => ("cleanup", &["job"]),
+        }
+    }
+
+    fn read(value: &Value) -> Result<Self, Ruling> {
+        let name = if value.is_null() { Some("doctor") } else { value.as_str() };
+        match Self::ALL.into_iter().find(|action| Some(action.name()) == name) {
+            Some(action) => Ok(action),
+            None if name.is_some_and(|it| fits("*publish* dist*tag* release deprecate", it)) => {
+                HumanOwned.refuses("publishing is no action of a job; it needs a person's approval of the exact command")
+            }
+            None => Guarded.refuses(format!(
+                "unsupported action; use one of {}",
+                Self::ALL.map(Self::name).join(", ")
+            )),
+        }
+    }
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) action: Action,
+    pub(crate) job: Option<&'a str>,
+    pub(crate) profile: Option<&'a str>,
+    task: Option<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    /// No refusal repeats a value, which may be a credential.
+    pub(crate) fn read(input: &'a Value) -> Result<Self, Ruling> {
+        let Some(fields) = input.as_object() else {
+            return Guarded.refuses("the arguments must be an object");
+        };
+        let is_known = |name: &str| Action::ALL.iter().any(|it| it.grammar().1.contains(&name));
+        if let Some(name) = fields.keys().find(|name| *name != "action" && !is_known(name)) {
+            let owner = OWNERS.into_iter().find(|(patterns, ..)| fits(patterns, name));
+            let (_, row, advice) =
+                owner.unwrap_or(("", Guarded, "the schema is closed, so leave it out"));
+            return row.refuses(format!("unknown field `{name:.40}`: {advice}"));
+        }
+        let action = Action::read(&input["action"])?;
+        // Some models send null for each field that they leave out.
+        for (name, value) in fields.iter().filter(|(name, it)| *name != "action" && !it.is_null()) {
+            let problem = match name.as_str() {
+                name if !action.grammar().1.contains(&name) => {
+                    Some(format!("is no field of `{}`", action.name()))
+                }
+                "wait_seconds" => value
+                    .as_u64()
+                    .is_none_or(|it| it > WAIT_SECONDS)
+                    .then(|| format!("must be a whole number up to {WAIT_SECONDS}")),
+                "turn" => value
+                    .as_u64()
+                    .is_none_or(|it| !(1..=u32::MAX.into()).contains(&it))
+                    .then(|| "must be a turn's number, from 1".into()),
+                _ => (!value.is_string()).then(|| "must be text".into()),
+            };
+            if let Some(problem) = problem {
+                return Guarded.refuses(format!("`{name}` {problem}"));
+            }
+        }
+        let text = |name: &str| input[name].as_str();
+        if text("job").is_some_and(|id| id.contains(['/', '\\', '.', '\0'])) {
+            return PackageOwned
+                .refuses("`job` is an id, never a path; pass the one that `start` gave");
+        }
+        Ok(Self { action, job: text("job"), profile: text("profile"), task: text("task") })
+    }
+
+    pub(crate) fn needs_task(&self) -> Result<(), Ruling> {
+        match self.task.map(str::trim).unwrap_or_default() {
+            "" => Guarded.refuses("`task` is missing; say what the job is to do"),
+            task if task.chars().count() > TASK_CHARACTERS => Guarded.refuses(format!(
+                "`task` is over {TASK_CHARACTERS} characters; name files in place of quoting them"
+            )),
+            // The agent would take it for one of its own commands, some of which change its permissions.
+            task if task.starts_with('/') => {
+                OperatorOwned.refuses("`task` must not start with `/`; say it in words")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn fits(patterns: &str, name: &str) -> bool {
+    let name = name.to_lowercase();
+    patterns.split(' ').any(|pattern| wildcard(pattern, &name))
+}

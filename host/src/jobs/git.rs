@@ -1,0 +1,187 @@
+//! A job's worktree and its diff.
+//!
+//! `git worktree` would share refs, stashes and config with the user's checkout. So git runs only in
+//! repositories made here, which borrow the checkout's objects. It never reads the config or hooks
+//! of the checkout, or those that the job can write, and it writes nothing in the checkout.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// The user's checkout, as it was when a job was admitted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Repository {
+    pub(super) root: PathBuf,
+    git_dir: PathBuf,
+    /// Differs from `git_dir` in a linked worktree.
+    common_dir: PathBuf,
+    /// `None` before the first commit.
+    head: Option<String>,
+    sha256: bool,
+    user_home: Option<PathBuf>,
+}
+
+impl Repository {
+    /// The checkout whose root this is.
+    pub(super) fn at(root: &Path, user_home: Option<&Path>) -> Option<Self> {
+        let repository = gix::open_opts(root, gix::open::Options::isolated()).ok()?;
+        Some(Self {
+            root: root.to_owned(),
+            git_dir: repository.git_dir().canonicalize().ok()?,
+            common_dir: repository.common_dir().canonicalize().ok()?,
+            head: repository.head().ok()?.id().map(|id| id.to_string()),
+            sha256: repository.object_hash().len_in_hex() == 64,
+            user_home: user_home.map(Path::to_owned),
+        })
+    }
+
+    /// Whether anything that git does not ignore differs from the last commit.
+    pub(super) fn is_dirty(&self) -> Result<bool> {
+        let folder = tempfile::tempdir()?;
+        let view = self.view(folder.path())?;
+        let changes = view.run([
+            "status",
+            "--porcelain",
+            "--untracked-files=normal",
+            "--ignore-submodules=all",
+        ])?;
+        Ok(!changes.is_empty())
+    }
+
+    /// Fills `job/worktree`, and gives the commit that it then holds.
+    pub(super) fn copy(&self, job: &Path, with_changes: bool) -> Result<String> {
+        let view = self.view(&job.join("git"))?;
+        let base = match &self.head {
+            Some(head) if !with_changes => head.clone(),
+            head => {
+                if with_changes {
+                    view.run(["add", "--all"])
+                } else {
+                    view.run(["read-tree", "--empty"])
+                }?;
+                let tree = view.run(["write-tree"])?;
+                let parent = head.iter().flat_map(|head| ["-p", head]);
+                let commit = ["commit-tree", "--no-gpg-sign", "-m", "Uncommitted changes", &tree];
+                match head {
+                    Some(head) if view.run(["rev-parse", "HEAD^{tree}"])? == tree => head.clone(),
+                    _ => view.run(commit.into_iter().chain(parent))?,
+                }
+            }
+        };
+        let worktree = job.join("worktree");
+        fs::create_dir(&worktree)?;
+        let own = self.init(&worktree.join(".git"), &worktree, &view.dir)?;
+        own.run(["checkout", "--quiet", "--detach", &base])?;
+        copy_if_found(&own.dir.join("index"), &view.dir.join("index"))?;
+        Ok(base)
+    }
+
+    /// Writes what `job/worktree` holds beyond `base` as a patch, new files included, and gives a line
+    /// for each file.
+    pub(super) fn diff(&self, job: &Path, base: &str, patch: File) -> Result<Vec<String>> {
+        let git = Git { repository: self, dir: job.join("git"), worktree: job.join("worktree") };
+        // Left by a supervisor that was killed.
+        let _ = fs::remove_file(git.dir.join("index.lock"));
+        git.run(["add", "--all", "--ignore-errors"]).or_else(|_| git.run(["add", "--update"]))?;
+        let diff = ["diff-index", "--cached", "--no-ext-diff", "--no-textconv", base];
+        git.finish(git.command().args(diff).args(["--patch", "--binary"]).stdout(patch))?;
+        let files = git.run(diff.into_iter().chain(["--name-status"]))?;
+        Ok(files.lines().map(|line| line.replacen('\t', " ", 1)).collect())
+    }
+
+    /// A repository in `dir` that sees the checkout's files and index.
+    fn view(&self, dir: &Path) -> Result<Git<'_>> {
+        let git = self.init(dir, &self.root, &self.common_dir)?;
+        if let Some(head) = &self.head {
+            fs::write(dir.join("HEAD"), format!("{head}\n"))?;
+        }
+        for entry in fs::read_dir(&self.git_dir)? {
+            let name = entry?.file_name();
+            if name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex.") {
+                copy_if_found(&self.git_dir.join(&name), &dir.join(&name))?;
+            }
+        }
+        Ok(git)
+    }
+
+    fn init(&self, dir: &Path, worktree: &Path, lender: &Path) -> Result<Git<'_>> {
+        let git = Git { repository: self, dir: dir.to_owned(), worktree: worktree.to_owned() };
+        let format = if self.sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
+        git.run(["init", "--quiet", "--template=", format])?;
+        fs::create_dir_all(dir.join("info"))?;
+        fs::write(
+            dir.join("objects/info/alternates"),
+            lender.join("objects").as_os_str().as_encoded_bytes(),
+        )?;
+        for name in ["shallow", "info/exclude"] {
+            copy_if_found(&self.common_dir.join(name), &dir.join(name))?;
+        }
+        Ok(git)
+    }
+}
+
+/// Keeps the time, by which git knows whether an index's entries can be relied on.
+fn copy_if_found(from: &Path, to: &Path) -> io::Result<()> {
+    match from.metadata() {
+        Ok(metadata) if metadata.is_file() => {
+            fs::copy(from, to)?;
+            File::options().write(true).open(to)?.set_modified(metadata.modified()?)
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Git<'a> {
+    repository: &'a Repository,
+    dir: PathBuf,
+    worktree: PathBuf,
+}
+
+impl Git<'_> {
+    fn command(&self) -> Command {
+        let mut git = Command::new("git");
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        // A relative entry would find a `git` in the worktree.
+        let folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+        git.env_clear().envs(
+            std::env::join_paths(folders).ok().filter(|it| !it.is_empty()).map(|it| ("PATH", it)),
+        );
+        git.envs(self.repository.user_home.as_ref().map(|home| ("HOME", home)));
+        git.env("GIT_DIR", &self.dir)
+            .env("GIT_WORK_TREE", &self.worktree)
+            .env("GIT_LFS_SKIP_SMUDGE", "1");
+        for setting in [
+            "core.hooksPath=/dev/null",
+            "core.fsmonitor=",
+            "core.splitIndex=false",
+            "gc.auto=0",
+            "submodule.recurse=false",
+            "user.name=toolgate",
+            "user.email=toolgate@localhost",
+        ] {
+            git.args(["-c", setting]);
+        }
+        git.current_dir(&self.worktree).stdin(Stdio::null());
+        git
+    }
+
+    fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+        self.finish(self.command().args(args))
+    }
+
+    fn finish(&self, command: &mut Command) -> Result<String> {
+        let output = command.output().context("cannot run git; jobs need it on PATH")?;
+        ensure!(
+            output.status.success(),
+            "git failed in {}: {:.500}",
+            self.worktree.display(),
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    }
+}
