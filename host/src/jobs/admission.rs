@@ -40,7 +40,12 @@ pub(super) struct Order {
     _admitted: (),
 }
 
-pub(super) fn seek(jobs: &Jobs, root: &Root, request: &Value, agreed: Option<&Ask>) -> Result<Admission> {
+pub(super) fn seek(
+    jobs: &Jobs,
+    root: &Root,
+    request: &Value,
+    agreed: Option<&Ask>,
+) -> Result<Admission> {
     let (input, limit) = (request.to_string(), Limits::default().input);
     anyhow::ensure!(input.len() <= limit, "the request is over {limit} bytes; shorten it");
     let loaded = jobs.config()?;

@@ -97,7 +97,15 @@ impl Checkup {
 
         let profiles = operator.profiles.iter().map(|(name, it)| {
             let preauthorized = operator.preauthorize.contains(name);
-            (name.clone(), Offer { write: it.write, dirty: it.dirty, permit: it.permit.clone(), preauthorized })
+            (
+                name.clone(),
+                Offer {
+                    write: it.write,
+                    dirty: it.dirty,
+                    permit: it.permit.clone(),
+                    preauthorized,
+                },
+            )
         });
         Self {
             ready: setup.is_none(),
