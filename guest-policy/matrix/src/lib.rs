@@ -120,6 +120,7 @@ struct Job {
     state: String,
     profile: String,
     queued: u32,
+    current: bool,
 }
 
 #[derive(Deserialize)]
@@ -260,8 +261,11 @@ impl Matrix<'_> {
         let job = self.job()?;
         self.executable()?;
         self.request.needs_task()?;
-        if !self.operator.profiles.contains_key(&job.profile) {
-            return Disposition::ProfileGated.refuses("the user has withdrawn this job's profile");
+        // Consent and preauthorization speak of the config as it is now.
+        if !job.current {
+            return Disposition::ProfileGated.refuses(
+                "the user has changed the setup that this job runs under; `start` another",
+            );
         }
         if !job.is_alive() {
             return Disposition::JobOwned

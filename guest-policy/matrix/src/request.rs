@@ -148,9 +148,10 @@ impl<'a> Request<'a> {
     }
 
     pub(crate) fn needs_task(&self) -> Result<(), Ruling> {
-        match self.task.map(str::trim).unwrap_or_default() {
+        let whole = self.task.unwrap_or_default();
+        match whole.trim() {
             "" => Guarded.refuses("`task` is missing; say what the job is to do"),
-            task if task.chars().count() > TASK_CHARACTERS => Guarded.refuses(format!(
+            _ if whole.chars().count() > TASK_CHARACTERS => Guarded.refuses(format!(
                 "`task` is over {TASK_CHARACTERS} characters; name files in place of quoting them"
             )),
             // The agent would take it for one of its own commands, some of which change its permissions.

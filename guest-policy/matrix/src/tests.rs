@@ -14,7 +14,7 @@ fn answer(input: &Value, changes: &Value) -> String {
     });
     let mut facts = json!({
         "executable": "accepted", "candidates": [], "running": 1, "consent": false,
-        "job": { "state": "idle", "profile": "review", "queued": 0 },
+        "job": { "state": "idle", "profile": "review", "queued": 0, "current": true },
         "folder": { "inside": true, "repository": true, "dirty": true },
     });
     for (pointer, value) in changes.as_object().unwrap() {
@@ -83,6 +83,7 @@ fn values_outside_the_schema_are_refused() {
         json!({ "task": "Look" }),
         json!({ "action": "start", "task": " " }),
         json!({ "action": "start", "task": "é".repeat(50_001) }),
+        json!({ "action": "start", "task": format!("Look{}", " ".repeat(50_000)) }),
         json!({ "action": "status", "wait_seconds": 61 }),
         json!({ "action": "result", "job": "a1", "turn": 0 }),
         json!({ "action": "cancel", "job": 1 }),

@@ -9,15 +9,21 @@ use crate::config::edit::ConfigText;
 /// A `{ path, sha256, config }` in a config.
 pub(super) struct Entry(CstObject);
 
-/// The entries whose path `is_same` accepts, or else a new one. A judge has only one place.
+/// The entries whose path `is_same` accepts, or else a new one. A judge or an authority has
+/// only one place.
 pub(super) fn entries(
     config: &ConfigText,
     world: World,
     is_same: impl Fn(&str) -> bool,
 ) -> Vec<Entry> {
     let root = config.root();
-    if world == World::Triage {
-        return vec![Entry(root.object_value_or_set("judge").object_value_or_set("component"))];
+    let section = match world {
+        World::Ruleset => None,
+        World::Triage => Some("judge"),
+        World::Authority => Some("jobs"),
+    };
+    if let Some(section) = section {
+        return vec![Entry(root.object_value_or_set(section).object_value_or_set("component"))];
     }
     let list = root.array_value_or_set("components");
     let mut entries: Vec<_> = (list.elements().iter())

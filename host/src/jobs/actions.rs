@@ -29,7 +29,8 @@ pub(super) fn carry_out(jobs: &Jobs, root: &Root, mut order: Order) -> Result<Re
     let Order { action, arguments, disposition, reason, config, warnings, lock, .. } = order;
     let mut body = Body::default();
     let Some(job) = job else {
-        let all: Vec<_> = root.jobs().map(|job| Summary::of(&job)).collect();
+        let all: Vec<_> =
+            root.jobs().filter(|job| jobs.lists(job)).map(|job| Summary::of(&job)).collect();
         // Those that need attention are never left out.
         let older = all.len().saturating_sub(LISTED);
         let listed = all
@@ -102,7 +103,8 @@ fn start(jobs: &Jobs, root: &Root, order: &Order, task: &str) -> Result<Job> {
     let mut supervisor = Command::new(std::env::current_exe()?);
     supervisor.args(jobs.places.flags()).args(["supervise", &job.id]).current_dir(&job.path);
     supervisor.stdin(alive).stdout(Stdio::null()).stderr(job.append("stderr.log")?);
-    let mut supervisor = supervisor.spawn().context("cannot start the job's supervisor")?;
+    let spawned = supervisor.spawn().inspect_err(|_| drop(root.remove(&job)));
+    let mut supervisor = spawned.context("cannot start the job's supervisor")?;
     std::thread::spawn(move || supervisor.wait());
     Ok(job)
 }

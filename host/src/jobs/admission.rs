@@ -56,7 +56,8 @@ pub(super) fn seek(
 
     let site = Site { cwd: jobs.cwd.to_string_lossy().into(), ..Site::default() };
     let call = Arc::new(Call { tool: TOOL.into(), input, site, user_messages: Vec::new() });
-    let ask_authority = |consent| consult(jobs, &config, &call, &facts.json(root, consent));
+    let ask_authority =
+        |consent| consult(jobs, &config, &call, &facts.json(root, &config, consent));
     let mut opinion = ask_authority(false)?;
     if opinion.verdict == Verdict::Ask {
         let (ask, approvals) =
@@ -139,6 +140,7 @@ fn ask_of(jobs: &Jobs, config: &Config, facts: &Facts, request: &Value, opinion:
         "task": request["task"],
         "profile": opinion.note("profile"),
         "write": profile.map(|it| it.write),
+        "dirty": profile.and_then(|it| it.dirty),
         "permit": profile.map(|it| &it.permit).filter(|it| !it.is_empty()),
         "executable": config.jobs().executable,
     });

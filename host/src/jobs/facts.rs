@@ -50,11 +50,15 @@ impl Facts {
     }
 
     /// As `wit/authority.wit` has them. What other processes change is read now.
-    pub(super) fn json(&self, root: &Root, consent: bool) -> Value {
+    pub(super) fn json(&self, root: &Root, config: &Config, consent: bool) -> Value {
         let job = self.job.as_ref().map(|job| {
             let status = job.status();
             let queued = job.turns().saturating_sub(status.turns.len());
-            json!({ "state": status.state, "profile": job.spec.profile_name, "queued": queued })
+            let (spec, operator) = (&job.spec, config.jobs());
+            let current = operator.profiles.get(&spec.profile_name) == Some(&spec.profile)
+                && operator.executable.as_ref() == Some(&spec.executable)
+                && operator.env == spec.env;
+            json!({ "state": status.state, "profile": spec.profile_name, "queued": queued, "current": current })
         });
         let folder = self.folder.as_ref().map(|it| json!({ "inside": it.inside, "repository": it.repository.is_some(), "dirty": it.dirty }));
         json!({
@@ -84,7 +88,7 @@ impl Folder {
         let repository = root.as_ref().and_then(|root| Repository::at(root, home));
         let minds = config.jobs().profiles.iter().any(|(name, profile)| {
             profile.dirty == Some(Dirty::Refuse)
-                && request["profile"].as_str().is_none_or(|it| it == name)
+                && request["profile"].as_str().map_or(!profile.write, |it| it == name)
         });
         let dirty = repository.as_ref().filter(|_| minds).map(Repository::is_dirty).transpose()?;
         Ok(Some(Self { inside: root.is_some(), path, repository, dirty }))

@@ -22,6 +22,7 @@ pub(crate) mod supervisor;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -31,7 +32,7 @@ use serde_json::Value;
 use self::admission::Admission;
 pub(crate) use self::doctor::Checkup;
 pub(crate) use self::report::{Refusal, Report};
-use self::store::Root;
+use self::store::{Job, Root};
 use crate::config::{Global, Loader, Scope};
 use crate::facts::workspace_of;
 use crate::grants::Ask;
@@ -39,6 +40,7 @@ use crate::places::Places;
 use crate::sandbox::Sandbox;
 
 pub(crate) const TOOL: &str = "grok_build";
+const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A request of `grok_build`. Its doc comments are what a model reads.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -93,12 +95,24 @@ pub(crate) struct Jobs {
     /// Stands in for the user's global config.
     config_file: Option<PathBuf>,
     sandbox: Arc<Sandbox>,
+    /// Whether lists have the jobs of other workspaces too.
+    lists_all: bool,
 }
 
 impl Jobs {
     pub(crate) fn new(places: Places, cwd: PathBuf, config_file: Option<PathBuf>) -> Result<Self> {
         let sandbox = Arc::new(Sandbox::cached_in(places.state.join("code"))?);
-        Ok(Self { places, cwd: cwd.canonicalize().unwrap_or(cwd), config_file, sandbox })
+        Ok(Self { places, cwd: cwd.canonicalize().unwrap_or(cwd), config_file, sandbox, lists_all: true })
+    }
+
+    /// An id is authority over its job, so an agent is told none from another workspace.
+    pub(crate) fn for_agent(self) -> Self {
+        Self { lists_all: false, ..self }
+    }
+
+    /// How long a question about consent waits for the person.
+    pub(crate) fn patience(&self) -> Result<Duration> {
+        Ok(self.config()?.trusted.prompt_timeout_ms().map_or(PATIENCE, Duration::from_millis))
     }
 
     /// Carries out a request if the authority admits it. It blocks, for up to `wait_seconds`.
@@ -117,6 +131,13 @@ impl Jobs {
             })
         });
         outcome.unwrap_or_else(|error| Outcome::Refused(Refusal::new("fault", format!("{error:#}"))))
+    }
+
+    fn lists(&self, job: &Job) -> bool {
+        let workspace = |folder: &PathBuf| {
+            workspace_of(folder, self.places.user_home.as_deref()).unwrap_or_else(|| folder.clone())
+        };
+        self.lists_all || workspace(&job.spec.config_home) == workspace(&self.cwd)
     }
 
     fn config(&self) -> Result<crate::config::Loaded> {

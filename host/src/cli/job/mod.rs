@@ -113,7 +113,6 @@ pub fn run(args: Args, places: Places) -> Result<ExitCode> {
     if let Outcome::NeedsConsent(_, ask) = &outcome
         && !args.json
         && io::stdin().is_terminal()
-        && out.is_terminal()
     {
         writeln!(out, "{}\n", describe(ask, false))?;
         outcome = if terminal::confirm("job", "Send it?")? {

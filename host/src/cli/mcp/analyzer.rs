@@ -3,13 +3,16 @@
 use crate::analyzer::Scenario;
 use crate::async_trait;
 use anyhow::{Context, Result};
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
+use rmcp::RoleServer;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
 use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Tool;
+use super::{Tool, schema_of};
 use crate::cli::probe::{Analyzer, Mode, Probe};
 
 const DESCRIPTION: &str = "Shows how toolgate's permission rules and its judge model would treat \
@@ -27,14 +30,16 @@ struct Arguments {
 #[async_trait]
 impl Tool for Analyzer {
     fn definition(&self) -> rmcp::model::Tool {
-        // Not every model's API follows `$ref`.
-        let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
-        let mut schema = settings.into_generator().into_root_schema_for::<Arguments>();
-        rmcp::model::Tool::new("permissions_analyzer", DESCRIPTION, schema.ensure_object().clone())
+        rmcp::model::Tool::new("permissions_analyzer", DESCRIPTION, schema_of::<Arguments>())
             .annotate(ToolAnnotations::new().read_only(true))
     }
 
-    async fn call(&self, arguments: JsonObject) -> Result<CallToolResult> {
+    async fn call(
+        &self,
+        call: CallToolRequestParams,
+        _: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse> {
+        let arguments = call.arguments.unwrap_or_default();
         let Arguments { mode, scenario } =
             serde_path_to_error::deserialize(Value::Object(arguments)).context("bad arguments")?;
         let scenario = scenario.map(Scenario::from_value).transpose()?.unwrap_or_default();
@@ -46,6 +51,6 @@ impl Tool for Analyzer {
             CallToolResult::success(vec![ContentBlock::text(String::from_utf8(text)?)]);
         result.structured_content = Some(serde_json::to_value(&report)?);
         result.is_error = Some(report.failed());
-        Ok(result)
+        Ok(result.into())
     }
 }

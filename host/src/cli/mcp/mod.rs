@@ -1,6 +1,8 @@
 //! `toolgate mcp`: toolgate's tools for an agent, over standard input and output.
 
 mod analyzer;
+mod consent;
+mod jobs;
 
 use std::process::ExitCode;
 
@@ -13,7 +15,12 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+
+use self::jobs::GrokBuild;
 use super::probe::{Analyzer, Setting};
+use crate::jobs::Jobs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +34,17 @@ trait Tool: Send + Sync {
     fn definition(&self) -> rmcp::model::Tool;
 
     /// An error goes back as the tool's result, where the model can read it and try again.
-    async fn call(&self, arguments: JsonObject) -> Result<CallToolResult>;
+    async fn call(
+        &self,
+        call: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse>;
+}
+
+fn schema_of<T: JsonSchema>() -> JsonObject {
+    // Not every model's API follows `$ref`.
+    let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().ensure_object().clone()
 }
 
 struct Server {
@@ -35,7 +52,12 @@ struct Server {
 }
 
 pub fn run(args: Args, places: Places) -> Result<ExitCode> {
-    let server = Server { tools: vec![Box::new(Analyzer::new(args.setting, places)?)] };
+    let Setting { cwd, config, .. } = &args.setting;
+    let config = config.as_ref().map(std::path::absolute).transpose()?;
+    let jobs = Jobs::new(places.clone(), super::working_folder(cwd.as_ref())?, config)?;
+    let analyzer = Analyzer::new(args.setting, places)?;
+    let server =
+        Server { tools: vec![Box::new(analyzer), Box::new(GrokBuild::new(jobs.for_agent()))] };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         server.serve(rmcp::transport::stdio()).await?.waiting().await?;
@@ -69,10 +91,10 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(format!("no tool `{}`", request.name), None));
         };
         let result = tokio::select! {
-            result = tool.call(request.arguments.unwrap_or_default()) => result,
+            result = tool.call(request, &context) => result,
             () = context.ct.cancelled() => Err(anyhow::anyhow!("cancelled")),
         };
         let refusal = |error| CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]);
-        Ok(result.unwrap_or_else(refusal).into())
+        Ok(result.unwrap_or_else(|error| refusal(error).into()))
     }
 }

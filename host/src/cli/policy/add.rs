@@ -64,6 +64,9 @@ pub fn run(args: Args, places: &Places) -> Result<ExitCode> {
     if done.world == World::Triage {
         writeln!(out, "It is heard when `judge.mode` is \"shadow\" or \"enforce\".")?;
     }
+    if done.world == World::Authority && args.project {
+        writeln!(out, "This config's `jobs` replaces yours whole, so it needs `executable` too.")?;
+    }
     if args.project {
         writeln!(out, "Run `toolgate trust`: until then, this config loads no component.")?;
     }

@@ -74,11 +74,11 @@ pub struct Setting {
 
     /// Use this file in place of the global config, and trust it
     #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(super) config: Option<PathBuf>,
 
     /// The folder that the call would run in [default: the current one]
     #[arg(long, global = true, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    pub(super) cwd: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
