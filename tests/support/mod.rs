@@ -34,6 +34,7 @@ static COMPILED: LazyLock<PathBuf> = LazyLock::new(|| {
     let output =
         command.arg(scratch.places().config_file).arg("--home").arg(&home).output().unwrap();
     assert_eq!(output.status.code(), Some(3), "{output:?}");
+    assert!(scratch.command(&["job", "--home"]).arg(&home).output().unwrap().status.success());
     home.join("state/code")
 });
 
