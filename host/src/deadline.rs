@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::task::JoinSet;
+use futures::FutureExt;
+use tokio::runtime::Handle;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout_at;
 
 use crate::limits;
@@ -23,6 +25,8 @@ pub(crate) enum Stopped {
     Late,
     #[error("it crashed: {0}")]
     Panicked(#[from] tokio::task::JoinError),
+    #[error("it crashed")]
+    Caught,
 }
 
 /// A point in time that is shared by the worker and the waiter.
@@ -52,7 +56,10 @@ impl Deadline {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Stopped> {
-        let mut task = tokio::task::spawn_blocking(work);
+        self.watch(tokio::task::spawn_blocking(work)).await
+    }
+
+    pub(crate) async fn watch<T>(&self, mut task: JoinHandle<T>) -> Result<T, Stopped> {
         loop {
             let until = self.instant().min(Instant::now() + RECHECK);
             match timeout_at(until.into(), &mut task).await {
@@ -69,7 +76,19 @@ impl Deadline {
 pub(crate) async fn isolated<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> Result<T, Stopped> {
+    isolated_on(&Handle::current(), work).await
+}
+
+/// Turns a panic into an error, at less cost than a task.
+pub(crate) async fn caught<T>(work: impl Future<Output = T>) -> Result<T, Stopped> {
+    std::panic::AssertUnwindSafe(work).catch_unwind().await.map_err(|_| Stopped::Caught)
+}
+
+pub(crate) async fn isolated_on<T: Send + 'static>(
+    runtime: &Handle,
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<T, Stopped> {
     let mut task = JoinSet::new();
-    task.spawn(work);
+    task.spawn_on(work, runtime);
     Ok(task.join_next().await.ok_or(Stopped::Late)??)
 }

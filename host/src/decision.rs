@@ -1,12 +1,13 @@
 //! The gate's answer, and its explanation.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::verdict::{Origin, Verdict};
 
 /// The answer to a [`Request`](crate::Request).
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Decision {
     /// The request's `id`.
@@ -43,7 +44,7 @@ impl Decision {
 }
 
 /// How an ask is left to the agent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Handling {
     /// It is told to prompt the person.
@@ -53,7 +54,7 @@ pub enum Handling {
 }
 
 /// One thing that a call does, with the rulesets' answer to it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Operation {
     /// What it does.
@@ -63,7 +64,7 @@ pub struct Operation {
 }
 
 /// What the built-in ruleset found a simple command, or a whole call of another tool, to do.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Intent {
     /// The source text.
@@ -87,7 +88,7 @@ impl Intent {
 }
 
 /// A ruleset's answer to one operation.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Ruling {
     /// Allow, ask or deny.
@@ -104,7 +105,9 @@ pub struct Ruling {
 }
 
 /// Who may settle an ask. Ordered: each allows less than the one before.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Hold {
     /// The judge, a grant, yolo or a person.
@@ -118,7 +121,7 @@ pub enum Hold {
 }
 
 /// Where a ruling is written.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Source {
     /// An entry of `permission` or `effects`.

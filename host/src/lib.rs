@@ -41,6 +41,7 @@ mod places;
 pub mod replay;
 mod request;
 mod sandbox;
+mod service;
 mod suggest;
 mod text_file;
 pub mod transcript;

@@ -81,7 +81,7 @@ pub struct Record {
 }
 
 /// One question about the disk, and its answer.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Fact {
     /// The function's name in the interface `facts`.
     pub question: String,
@@ -157,6 +157,10 @@ impl Sealed {
     /// The record as one line of JSON.
     pub fn json(&self) -> &str {
         &self.json
+    }
+
+    pub(crate) fn into_parts(self) -> (Record, String) {
+        (self.record, self.json)
     }
 
     /// The configs that the record names by digest.

@@ -17,7 +17,9 @@ mod policy;
 mod probe;
 mod replay;
 mod selection;
+mod serve;
 mod shadow;
+mod tenant;
 mod suggest;
 mod terminal;
 mod trust;
@@ -82,6 +84,10 @@ enum Command {
     Mcp(mcp::Args),
     /// Let this repository's config loosen rules, load components and set the judge
     Trust(trust::Args),
+    /// Decide for many tenants, over HTTP
+    Serve(serve::Args),
+    /// Make and manage the tenants of `serve`
+    Tenant(tenant::Args),
     /// Print the JSON Schema of the config
     Schema,
     #[command(hide = true)]
@@ -114,6 +120,8 @@ pub fn run() -> ExitCode {
         Command::Supervise { job } => places
             .and_then(|places| crate::jobs::supervisor::run(&places, &job))
             .map(|()| ExitCode::SUCCESS),
+        Command::Serve(args) => places.and_then(|places| serve::run(&args, &places)),
+        Command::Tenant(args) => places.and_then(|places| tenant::run(&args, &places)),
         Command::Shadow => shadow::run(),
         Command::Schema => schema(),
     };

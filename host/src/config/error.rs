@@ -32,7 +32,7 @@ impl ConfigError {
     }
 
     /// `message` gives the cause and then the fix.
-    pub(super) fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { file: None, line: None, key: None, message: message.into() }
     }
 

@@ -1,7 +1,10 @@
 //! Putting a gate together.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::detached::{Absent, Preloaded};
+use super::lane::Lane;
 use super::{
     Authorizer, ConfigSource, Conversation, Gate, Ledger, LocalLedger, LocalMachine, Machine,
     Parts, Selector, Shadow,
@@ -17,8 +20,8 @@ use crate::sandbox::Sandbox;
 /// no file but those of custom components, and no network.
 #[must_use]
 pub struct GateBuilder {
-    places: Places,
-    sandbox: Option<Arc<Sandbox>>,
+    /// A sandbox, or the folder for a new one's code.
+    sandbox: Result<Arc<Sandbox>, PathBuf>,
     config: Box<dyn ConfigSource>,
     machine: Box<dyn Machine>,
     audit: Arc<dyn AuditSink>,
@@ -28,12 +31,14 @@ pub struct GateBuilder {
     ledger: Box<dyn Ledger>,
     shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
     limits: Limits,
+    preloaded: Option<Preloaded>,
+    lane: Option<Arc<Lane>>,
 }
 
 impl GateBuilder {
     pub(super) fn new(places: Places) -> Self {
         Self {
-            sandbox: None,
+            sandbox: Err(places.state.join("code")),
             config: Box::new(Loader::new(places.clone())),
             machine: Box::new(LocalMachine::new(places.clone())),
             audit: Arc::new(AuditLog::new(&places)),
@@ -43,8 +48,37 @@ impl GateBuilder {
             ledger: Box::new(LocalLedger::new(places.clone())),
             shadows: None,
             limits: Limits::default(),
-            places,
+            preloaded: None,
+            lane: None,
         }
+    }
+
+    /// Starts from nothing of this machine's: no file, variable or network. It is cheap enough to
+    /// build for each call.
+    pub(crate) fn detached(sandbox: Arc<Sandbox>) -> Self {
+        Self {
+            sandbox: Ok(sandbox),
+            config: Box::new(Absent),
+            machine: Box::new(Absent),
+            audit: Arc::new(Absent),
+            model: Some(Arc::new(Absent)),
+            selector: Box::new(None::<Arc<dyn Authorizer>>),
+            conversation: None,
+            ledger: Box::new(Absent),
+            shadows: None,
+            limits: Limits::default(),
+            preloaded: Some(Preloaded::default()),
+            lane: None,
+        }
+    }
+
+    pub(crate) fn preloaded(self, components: Preloaded) -> Self {
+        Self { preloaded: Some(components), ..self }
+    }
+
+    /// Only for a gate whose config and machine never block.
+    pub(crate) fn lane(self, lane: Arc<Lane>) -> Self {
+        Self { lane: Some(lane), ..self }
     }
 
     /// Who settles the asks that are left. By default nobody does, and the gate returns the ask.
@@ -94,7 +128,7 @@ impl GateBuilder {
 
     /// A sandbox to share with other gates, in place of one that caches in the state folder.
     pub fn sandbox(self, sandbox: Arc<Sandbox>) -> Self {
-        Self { sandbox: Some(sandbox), ..self }
+        Self { sandbox: Ok(sandbox), ..self }
     }
 
     /// Limits other than the defaults.
@@ -104,36 +138,20 @@ impl GateBuilder {
 
     /// Starts the engine. Config and components are loaded by the first decision that needs them.
     pub fn build(self) -> anyhow::Result<Gate> {
-        let Self {
-            places,
-            sandbox,
-            config,
-            machine,
-            audit,
-            model,
-            selector,
-            conversation,
-            ledger,
-            shadows,
-            limits,
-        } = self;
-        let sandbox = match sandbox {
-            Some(sandbox) => sandbox,
-            None => Arc::new(Sandbox::cached_in(places.state.join("code"))?),
-        };
-        let connections = Arc::default();
         let parts = Parts {
-            sandbox,
-            config,
-            machine,
-            audit,
-            model,
-            connections,
-            selector,
-            conversation,
-            ledger,
-            shadows,
-            limits,
+            sandbox: self.sandbox.or_else(|folder| Sandbox::cached_in(folder).map(Arc::new))?,
+            config: self.config,
+            machine: self.machine,
+            audit: self.audit,
+            model: self.model,
+            connections: Arc::default(),
+            selector: self.selector,
+            conversation: self.conversation,
+            ledger: self.ledger,
+            shadows: self.shadows,
+            limits: self.limits,
+            preloaded: self.preloaded,
+            lane: self.lane,
         };
         Ok(Gate { parts: Arc::new(parts) })
     }

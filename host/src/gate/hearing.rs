@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
 use super::{Candidate, Case, Parts, rules};
 use crate::audit::{Exchange, Judgement};
 use crate::config::Config;
-use crate::deadline::{Deadline, isolated};
+use crate::deadline::{Deadline, isolated_on};
 use crate::decision::Intent;
 use crate::mask::{MASK, Masker};
 use crate::model::Model;
@@ -79,7 +80,7 @@ impl Judge {
         let deadline = Deadline::after(parts.limits.deadline);
         let load = {
             let (parts, config, deadline) = (parts.clone(), config.clone(), deadline.clone());
-            move || parts.sandbox.triage(config.triage(), &deadline)
+            move || parts.triage(config.triage(), &deadline)
         };
         let policy = deadline.blocking(load).await?.map_err(|error| anyhow!("{name} {error}"))?;
         Ok(Self {
@@ -139,7 +140,10 @@ impl Judge {
             deadline: Instant::now() + parts.limits.hearing.unwrap_or(settings.timeout()),
             tape: tape.clone(),
         };
-        let result = isolated(async move { policy.judge(&run, intents, brief).await }).await?;
+        let runtime =
+            parts.lane.as_ref().map_or_else(Handle::current, |it| it.background().clone());
+        let result =
+            isolated_on(&runtime, async move { policy.judge(&run, intents, brief).await }).await?;
         match (result, tape.last_exchange()) {
             (Ok(opinion), _) if opinion.verdict != Verdict::Ask && opinion.model.is_some() => {
                 Ok(opinion)

@@ -11,9 +11,11 @@ mod authorizer;
 mod builder;
 mod candidate;
 mod conversation;
+mod detached;
 mod examine;
 mod hearing;
 mod judge;
+mod lane;
 mod ledger;
 mod machine;
 mod outcome;
@@ -21,6 +23,7 @@ mod rules;
 mod ruling;
 mod shadow;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -32,9 +35,11 @@ pub(crate) use self::authorizer::{Inner, Question, Selector};
 pub use self::builder::GateBuilder;
 pub use self::candidate::Candidate;
 pub(crate) use self::conversation::Conversation;
+pub(crate) use self::detached::Preloaded;
 pub use self::examine::{Examination, Inquiry};
 use self::hearing::Hearing;
 use self::judge::Triaged;
+pub(crate) use self::lane::Lane;
 pub use self::ledger::{Ledger, LocalLedger, Turn};
 pub use self::machine::{LocalMachine, Machine};
 use self::outcome::{Open, Outcome};
@@ -42,7 +47,7 @@ pub use self::rules::ConfigSource;
 pub use self::shadow::Shadow;
 use crate::audit::{AuditSink, Judgement, Record};
 use crate::config::Config;
-use crate::deadline::{Deadline, isolated};
+use crate::deadline::{Deadline, caught, isolated};
 use crate::decision::{Decision, Handling, Operation};
 use crate::limits::Limits;
 use crate::model::{Connections, Model};
@@ -73,6 +78,9 @@ struct Parts {
     /// Takes the shadows, in place of a task on the caller's runtime.
     shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
     limits: Limits,
+    /// Stands in for the files of custom components.
+    preloaded: Option<Preloaded>,
+    lane: Option<Arc<Lane>>,
 }
 
 /// What the gate has learnt of one call.
@@ -143,6 +151,9 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     async fn apply_rules(&mut self) -> Outcome {
+        if let Some(outcome) = self.sprint() {
+            return outcome;
+        }
         let limit = self.parts.limits.deadline;
         let deadline = Deadline::after(limit);
         let work = {
@@ -150,10 +161,14 @@ impl Trial<'_> {
             let (deadline, tape) = (deadline.clone(), self.tape.clone());
             move || {
                 let mut case = Case::default();
-                (rules::apply(&parts, &request, &deadline, &tape, &mut case), case)
+                (rules::apply(&parts, parts.limits, &request, &deadline, &tape, &mut case), case)
             }
         };
-        match deadline.blocking(work).await {
+        let done = match &self.parts.lane {
+            Some(lane) => lane.run(&deadline, work).await,
+            None => deadline.blocking(work).await,
+        };
+        match done {
             Ok((result, case)) => {
                 self.case = case;
                 result.unwrap_or_else(|error| Outcome::fault(format_args!("{error:#}")))
@@ -163,6 +178,25 @@ impl Trial<'_> {
                  recurs, check the disk and the config's `components`"
             )),
         }
+    }
+
+    /// Applies the rules on this thread, if the lane's small budget is enough.
+    fn sprint(&mut self) -> Option<Outcome> {
+        let lane = self.parts.lane.as_ref()?;
+        let (limits, mut case) = (lane.sprint(&self.parts.limits)?, Case::default());
+        let deadline = Deadline::after(limits.deadline);
+        let apply =
+            || rules::apply(self.parts, limits, &self.request, &deadline, &self.tape, &mut case);
+        if let Ok(Ok(outcome)) = catch_unwind(AssertUnwindSafe(apply)) {
+            self.case = case;
+            return Some(outcome);
+        }
+        // Only a guest that has run can have cost much.
+        if !self.tape.components().is_empty() {
+            lane.overran();
+        }
+        self.tape = Tape::default();
+        None
     }
 
     async fn settle(mut self, open: Open, ask: Outcome) -> Decision {
@@ -241,7 +275,7 @@ impl Trial<'_> {
         let record = self.record(id.clone(), decision);
         let (audit, configs) =
             (self.parts.audit.clone(), Vec::from_iter(self.case.all_configs().cloned()));
-        isolated(async move { audit.append(record.seal(configs)?).await }).await??;
+        caught(async move { audit.append(record.seal(configs)?).await }).await??;
         Ok(id)
     }
 

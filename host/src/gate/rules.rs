@@ -39,12 +39,13 @@ impl ConfigSource for Loaded {
 /// Runs the rulesets. `case` keeps what was learnt, also when they fail.
 pub(super) fn apply(
     parts: &Parts,
+    limits: Limits,
     request: &Request,
     deadline: &Deadline,
     tape: &Tape,
     case: &mut Case,
 ) -> Result<Outcome> {
-    let input = checked_input(request, &parts.limits)?;
+    let input = checked_input(request, &limits)?;
     let site = case.site.insert(parts.machine.locate(request, deadline.instant())?);
     let loaded = parts.config.load(&Scope {
         cwd: site.cwd.clone().into(),
@@ -70,7 +71,7 @@ pub(super) fn apply(
     let facts = Arc::new(Mutex::new(facts));
     let call =
         Call { tool: request.tool.clone(), input, site: site.clone(), user_messages: Vec::new() };
-    let run = Run { call: Arc::new(call), limits: parts.limits, deadline, tape: tape.clone() };
+    let run = Run { call: Arc::new(call), limits, deadline, tape: tape.clone() };
 
     let mut strictest: Option<Outcome> = None;
     for bench in benches {
@@ -138,7 +139,7 @@ impl<'a> Bench<'a> {
         let builtin = (parts.sandbox.builtin(deadline))
             .map_err(|error| anyhow!("the built-in ruleset {error}"))?;
         let custom = config.components().iter().map(|entry| {
-            let policy = (parts.sandbox.ruleset(entry, deadline))
+            let policy = (parts.ruleset(entry, deadline))
                 .map_err(|error| anyhow!("the ruleset {} {error}", entry.path.display()))?;
             Ok((entry, policy))
         });

@@ -128,7 +128,10 @@ mod tests {
     use super::*;
 
     fn cache(root: &Path) -> CodeCache {
-        CodeCache::new(root.join("code"), &crate::sandbox::engine::start().unwrap())
+        CodeCache::new(
+            root.join("code"),
+            &crate::sandbox::engine::start(crate::sandbox::Allocation::OnDemand).unwrap(),
+        )
     }
 
     fn empty(cache: &CodeCache) -> wasmtime::Result<Component> {

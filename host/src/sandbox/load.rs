@@ -33,6 +33,8 @@ pub(super) const AUTHORITY: World =
 pub(crate) enum LoadError {
     #[error("cannot be read: {0}. Restore the file, or correct its path in the config")]
     Unreadable(#[from] io::Error),
+    #[error("is not among the uploaded components. Upload it, and pin its `sha256`")]
+    NotLoaded,
     #[error("is larger than {} MiB. Build it in release mode and strip it", limits::COMPONENT >> 20)]
     TooLarge,
     #[error(

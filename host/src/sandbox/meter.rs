@@ -84,6 +84,10 @@ impl Meter {
     /// Charges for one host call and the data that it moves either way, and hands the data on.
     pub(super) fn pass<T: Size>(&mut self, data: T) -> wasmtime::Result<T> {
         spend(&mut self.calls, 1, Exhausted::HostCalls)?;
+        // Fuel does not count the host's time.
+        if self.calls.is_multiple_of(256) {
+            self.check_time()?;
+        }
         self.charge(data.size())?;
         Ok(data)
     }

@@ -22,10 +22,11 @@ use std::sync::Arc;
 
 use self::authority::Authority;
 pub(crate) use self::builtin::{Analyser, Finding};
+use self::engine::Allocation;
 pub(crate) use self::guest::{Call, Run};
 pub(crate) use self::inquiry::SharedFacts;
 pub use self::inspection::{Inspection, World};
-use self::load::LoadError;
+pub(crate) use self::load::LoadError;
 pub(crate) use self::opinion::Opinion;
 pub(crate) use self::ruleset::{Answer, Ruleset};
 pub(crate) use self::shelf::Policy;
@@ -64,7 +65,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// A sandbox that compiles each component on its first use, and keeps the code in memory.
     pub fn in_memory() -> anyhow::Result<Self> {
-        Self::new(None)
+        Self::new(None, Allocation::OnDemand)
     }
 
     /// A sandbox that also keeps compiled code in `folder`, for later processes.
@@ -72,11 +73,18 @@ impl Sandbox {
     /// Code in that folder runs unchecked, so the guarded agent must not be able to write there.
     /// A folder or file that another user owns or can write is ignored.
     pub fn cached_in(folder: PathBuf) -> anyhow::Result<Self> {
-        Self::new(Some(folder))
+        Self::new(Some(folder), Allocation::OnDemand)
     }
 
-    fn new(folder: Option<PathBuf>) -> anyhow::Result<Self> {
-        let engine = engine::start()?;
+    /// A sandbox for a process that decides many calls. It reserves address space for a pool of
+    /// instances, which makes each fresh one several times cheaper. `folder` is as in
+    /// [`Self::cached_in`].
+    pub fn pooled(folder: Option<PathBuf>) -> anyhow::Result<Self> {
+        Self::new(folder, Allocation::Pooled)
+    }
+
+    fn new(folder: Option<PathBuf>, allocation: Allocation) -> anyhow::Result<Self> {
+        let engine = engine::start(allocation)?;
         let cache = folder.map(|folder| cache::CodeCache::new(folder, &engine));
         Ok(Self {
             compiler: Compiler { engine, cache },

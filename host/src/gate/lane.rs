@@ -1,0 +1,68 @@
+//! Where the rules run, for a host on which one tenant's policy must not slow another's.
+//!
+//! Most calls need far less time than a change of thread, so they run where they are, on a small
+//! budget. One that fails there, for any reason, runs again in full on threads that yield to all others.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::time::timeout_at;
+
+use crate::deadline::{Deadline, Stopped, lock};
+use crate::limits::Limits;
+
+/// Bytes of input beyond which a call does not try the small budget.
+const SHORT: usize = 8 << 10;
+/// The time between overruns of the small budget that a tenant may keep up, and how many it may
+/// have in a burst. Past that, its calls do not try.
+const OVERRUNS: (Duration, u32) = (Duration::from_millis(500), 8);
+
+/// One tenant's share of the slow threads.
+pub(crate) struct Lane {
+    background: Handle,
+    turns: Arc<Semaphore>,
+    /// When its overruns so far will have been paid off.
+    debt: Mutex<Instant>,
+}
+
+impl Lane {
+    pub(crate) fn new(background: Handle, width: usize) -> Self {
+        Self { background, turns: Semaphore::new(width).into(), debt: Instant::now().into() }
+    }
+
+    /// The small budget, if this call may try it.
+    pub(super) fn sprint(&self, limits: &Limits) -> Option<Limits> {
+        (*lock(&self.debt) < Instant::now() + OVERRUNS.0 * OVERRUNS.1).then(|| Limits {
+            input: limits.input.min(SHORT),
+            deadline: limits.deadline.min(Duration::from_millis(20)),
+            fuel: limits.fuel.min(10_000_000),
+            fuel_per_byte: 0,
+            memory: limits.memory.min(8 << 20),
+            ..*limits
+        })
+    }
+
+    pub(super) fn overran(&self) {
+        let debt = &mut *lock(&self.debt);
+        *debt = Instant::now().max(*debt) + OVERRUNS.0;
+    }
+
+    /// Runs blocking work on a slow thread. The deadline covers the wait for a turn.
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        deadline: &Deadline,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Stopped> {
+        let turn = timeout_at(deadline.instant().into(), self.turns.clone().acquire_owned()).await;
+        let turn = turn.map_err(|_| Stopped::Late)?;
+        // The work holds the turn, also once nobody waits for it.
+        deadline.watch(self.background.spawn_blocking(move || (work(), drop(turn)).0)).await
+    }
+
+    /// Where a tenant's triage runs.
+    pub(super) fn background(&self) -> &Handle {
+        &self.background
+    }
+}

@@ -1,0 +1,45 @@
+//! The HTTP interface. Each route is declared once, with its role and its description, so none can
+//! lack a check or be missing from the OpenAPI document.
+
+mod body;
+mod caller;
+mod decisions;
+mod health;
+mod problem;
+mod route;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::serve::{Listener, ListenerExt};
+use tokio::net::TcpListener;
+
+pub(super) use self::caller::Caller;
+pub(super) use self::problem::Problem;
+use self::route::Route;
+use super::App;
+
+fn routes() -> Vec<Route> {
+    [health::routes(), decisions::routes()].into_iter().flatten().collect()
+}
+
+pub(super) fn router(app: Arc<App>) -> Router {
+    let router =
+        routes().into_iter().fold(Router::new(), |router, route| route.add_to(router, &app));
+    router
+        .fallback(async || Problem::not_found("there is no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method-not-allowed",
+                "this route has no such method; see /openapi.json",
+            )
+        })
+        .with_state(app)
+}
+
+/// Answers are small, and must not wait for more to send.
+pub(super) fn tuned(listener: TcpListener) -> impl Listener<Addr = std::net::SocketAddr> {
+    listener.tap_io(|stream| drop(stream.set_nodelay(true)))
+}

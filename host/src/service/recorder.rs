@@ -1,0 +1,78 @@
+//! Group commit: the records that arrive during one write share the next.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use prometheus_client::metrics::counter::Counter;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::store::{PATIENCE, Row, Store};
+use crate::audit::{AuditSink, Sealed};
+
+const GROUP: usize = 512;
+/// Past this, the database is not keeping up, and a request is refused at once.
+const QUEUE: usize = 8 * GROUP;
+
+#[derive(Clone)]
+pub(super) struct Recorder(mpsc::Sender<(Row, oneshot::Sender<bool>)>);
+
+impl Recorder {
+    pub(super) fn start(store: Store, commits: Counter) -> Self {
+        let (sender, mut queue) = mpsc::channel::<(Row, oneshot::Sender<bool>)>(QUEUE);
+        tokio::spawn(async move {
+            let mut group = Vec::new();
+            while queue.recv_many(&mut group, GROUP).await > 0 {
+                // Whoever has stopped waiting was given no answer.
+                let wanted = group.drain(..).filter(|(_, waiting)| !waiting.is_closed());
+                let (rows, waiting): (Vec<_>, Vec<_>) = wanted.unzip();
+                let stored = timeout(PATIENCE, store.record(rows))
+                    .await
+                    .unwrap_or_else(|late| Err(late.into()));
+                match &stored {
+                    Ok(()) => drop(commits.inc()),
+                    Err(error) => {
+                        tracing::error!(error = format!("{error:#}"), "cannot write the audit log")
+                    }
+                }
+                waiting.into_iter().for_each(|it| drop(it.send(stored.is_ok())));
+            }
+        });
+        Self(sender)
+    }
+
+    /// The sink for one tenant's decisions under one version of its policy.
+    pub(super) fn sink(&self, tenant: Arc<str>, version: i64) -> impl AuditSink + use<> {
+        Sink { recorder: self.clone(), tenant, version }
+    }
+}
+
+struct Sink {
+    recorder: Recorder,
+    tenant: Arc<str>,
+    version: i64,
+}
+
+#[async_trait]
+impl AuditSink for Sink {
+    async fn append(&self, sealed: Sealed) -> Result<()> {
+        let (record, json) = sealed.into_parts();
+        let (tenant, version) = (self.tenant.clone(), self.version);
+        let row = Row {
+            tenant,
+            id: record.id,
+            decision: record.decision,
+            origin: record.origin,
+            version,
+            record: json,
+        };
+        let (done, stored) = oneshot::channel();
+        self.recorder.0.try_send((row, done)).ok().context("the audit log is not keeping up")?;
+        ensure!(
+            matches!(timeout(PATIENCE, stored).await, Ok(Ok(true))),
+            "the audit log cannot be written"
+        );
+        Ok(())
+    }
+}

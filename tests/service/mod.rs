@@ -1,0 +1,24 @@
+//! `toolgate serve`, over HTTP. Each test runs on SQLite, and with `--ignored` on PostgreSQL.
+
+/// Makes two tests of each function that takes a [`support::Site`].
+macro_rules! on_both {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            use crate::service::support::Site;
+
+            #[test]
+            fn sqlite() {
+                super::$name(&Site::sqlite());
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL: set TOOLGATE_TEST_POSTGRES to its URL, as .ci/run does"]
+            fn postgres() {
+                super::$name(&Site::postgres());
+            }
+        }
+    )+};
+}
+
+mod decisions;
+pub mod support;
