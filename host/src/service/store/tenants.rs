@@ -1,11 +1,29 @@
 //! Tenants, and the feed of changes to them.
+//!
+//! A removed tenant keeps its row, by which replicas hear of it, under the name `#` and its id.
 
-use anyhow::{Result, ensure};
-use sqlx::Row;
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Row};
 use uuid::Uuid;
 
 use super::tokens::{self, Role, Token};
 use super::{Store, now};
+
+/// The tables of what a tenant owns, less its log, which is too long for one transaction.
+const OWNED: &[&str] = &["asks", "tokens"];
+
+/// A tenant as the operator sees it.
+#[derive(Serialize)]
+pub(crate) struct Overview {
+    pub(crate) name: String,
+    pub(crate) created: Timestamp,
+    pub(crate) version: i64,
+    pub(crate) tokens: i64,
+    pub(crate) limits: Value,
+}
 
 pub(crate) struct TenantRow {
     pub(crate) id: String,
@@ -47,6 +65,58 @@ impl Store {
             limits: row.try_get(1)?,
             version: row.try_get(2)?,
         })
+    }
+
+    /// Its id.
+    pub(crate) async fn tenant_named(&self, name: &str) -> Result<String> {
+        let query =
+            sqlx::query_scalar("SELECT id FROM tenants WHERE name = $1 AND name <> '#' || id");
+        let id = query.bind(name).fetch_optional(&self.pool).await?;
+        id.with_context(|| {
+            format!("there is no tenant {name}; `toolgate tenant list` has their names")
+        })
+    }
+
+    pub(crate) async fn tenants(&self) -> Result<Vec<Overview>> {
+        let query = sqlx::query_as::<_, (String, i64, i64, i64, String)>(
+            "SELECT name, created, version, \
+             (SELECT COUNT(*) FROM tokens WHERE tenant = tenants.id AND revoked IS NULL), limits \
+             FROM tenants WHERE name <> '#' || id ORDER BY name",
+        );
+        let overview = |(name, created, version, tokens, limits): (_, _, _, _, String)| {
+            let created = Timestamp::from_millisecond(created)?;
+            Ok(Overview { name, created, version, tokens, limits: limits.parse()? })
+        };
+        query.fetch_all(&self.pool).await?.into_iter().map(overview).collect()
+    }
+
+    /// Each id, with whether that tenant has been removed.
+    pub(crate) async fn tenant_ids(&self) -> Result<Vec<(String, bool)>> {
+        let query = sqlx::query_as::<_, (String, String)>("SELECT id, name FROM tenants");
+        let rows = query.fetch_all(&self.pool).await?.into_iter();
+        Ok(rows.map(|(id, name)| (id, name.starts_with('#'))).collect())
+    }
+
+    pub(crate) async fn set_limits(&self, id: &str, limits: &str) -> Result<()> {
+        let mut change = self.change(id).await?;
+        let update = sqlx::query("UPDATE tenants SET limits = $1 WHERE id = $2");
+        update.bind(limits).bind(id).execute(&mut *change).await?;
+        Ok(change.commit().await?)
+    }
+
+    /// Frees its name, and deletes all but its log.
+    pub(crate) async fn remove_tenant(&self, id: &str) -> Result<()> {
+        let mut change = self.change(id).await?;
+        let rename = sqlx::query(
+            "UPDATE tenants SET name = '#' || id, limits = '{}', version = 0 WHERE id = $1",
+        );
+        rename.bind(id).execute(&mut *change).await?;
+        for table in OWNED {
+            let delete =
+                sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE tenant = $1")));
+            delete.bind(id).execute(&mut *change).await?;
+        }
+        Ok(change.commit().await?)
     }
 
     pub(crate) async fn revision(&self) -> Result<i64> {
