@@ -11,6 +11,7 @@ mod codex;
 mod contract;
 mod folders;
 mod gemini;
+mod grok;
 pub mod harness;
 mod pi;
 mod tools;

@@ -128,10 +128,19 @@ fn variable_names<'de, D: Deserializer<'de>>(d: D) -> Result<Vec<String>, D::Err
     checked(d, is_name, "list names such as \"XAI_API_KEY\"; the values come from the environment")
 }
 
-/// With these the agent would ask nothing, or hand its work to a process that is not the job's.
+/// With these the agent would ask nothing, run hooks or tools of its own, or hand its work to a
+/// process that is not the job's.
 fn flags<'de, D: Deserializer<'de>>(d: D) -> Result<Vec<String>, D::Error> {
-    const UNSUPERVISED: [&str; 6] =
-        ["--always-approve", "--yolo", "--dangerously", "--permission-mode", "--allow", "--leader"];
+    const UNSUPERVISED: [&str; 8] = [
+        "--agent-profile",
+        "--allow",
+        "--always-approve",
+        "--dangerously",
+        "--leader",
+        "--permission-mode",
+        "--plugin-dir",
+        "--yolo",
+    ];
     let is_safe = |flag: &String| !UNSUPERVISED.iter().any(|start| flag.starts_with(start));
     checked(
         d,

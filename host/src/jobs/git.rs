@@ -4,9 +4,10 @@
 //! repositories made here, which borrow the checkout's objects. It never reads the config or hooks
 //! of the checkout, or those that the job can write, and it writes nothing in the checkout.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -60,7 +61,7 @@ impl Repository {
             Some(head) if !with_changes => head.clone(),
             head => {
                 if with_changes {
-                    view.run(["add", "--all"])
+                    view.add(&["--all"])
                 } else {
                     view.run(["read-tree", "--empty"])
                 }?;
@@ -87,11 +88,12 @@ impl Repository {
         let git = Git { repository: self, dir: job.join("git"), worktree: job.join("worktree") };
         // Left by a supervisor that was killed.
         let _ = fs::remove_file(git.dir.join("index.lock"));
-        git.run(["add", "--all", "--ignore-errors"]).or_else(|_| git.run(["add", "--update"]))?;
-        let diff = ["diff-index", "--cached", "--no-ext-diff", "--no-textconv", base];
+        git.add(&["--all", "--ignore-errors"]).or_else(|_| git.add(&["--update"]))?;
+        let diff =
+            ["diff-index", "--cached", "--no-ext-diff", "--no-textconv", "--find-renames", base];
         git.finish(git.command().args(diff).args(["--patch", "--binary"]).stdout(patch))?;
         let files = git.run(diff.into_iter().chain(["--name-status"]))?;
-        Ok(files.lines().map(|line| line.replacen('\t', " ", 1)).collect())
+        Ok(files.lines().map(|line| line.replace('\t', " ")).collect())
     }
 
     /// A repository in `dir` that sees the checkout's files and index.
@@ -158,8 +160,10 @@ impl Git<'_> {
         for setting in [
             "core.hooksPath=/dev/null",
             "core.fsmonitor=",
+            "core.quotePath=false",
             "core.splitIndex=false",
             "gc.auto=0",
+            "init.defaultRefFormat=files",
             "submodule.recurse=false",
             "user.name=toolgate",
             "user.email=toolgate@localhost",
@@ -170,11 +174,25 @@ impl Git<'_> {
         git
     }
 
+    /// Leaves out the nested repositories that the index has. Git would run `status` in each, under
+    /// that repository's own config, and so its filters.
+    fn add(&self, flags: &[&str]) -> Result<String> {
+        let entries = self.output(self.command().args(["ls-files", "--stage", "-z"]))?;
+        let nested = entries.split(|&byte| byte == 0).filter(|it| it.starts_with(b"160000 "));
+        let paths = nested.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        let left_out = paths.map(|path| OsString::from_vec([b":(exclude,literal)", path].concat()));
+        self.finish(self.command().arg("add").args(flags).arg("--").args(left_out))
+    }
+
     fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
         self.finish(self.command().args(args))
     }
 
     fn finish(&self, command: &mut Command) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(command)?).trim_end().to_owned())
+    }
+
+    fn output(&self, command: &mut Command) -> Result<Vec<u8>> {
         let output = command.output().context("cannot run git; jobs need it on PATH")?;
         ensure!(
             output.status.success(),
@@ -182,6 +200,6 @@ impl Git<'_> {
             self.worktree.display(),
             String::from_utf8_lossy(&output.stderr).trim()
         );
-        Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+        Ok(output.stdout)
     }
 }

@@ -3,8 +3,9 @@
 use std::io::{self, BufRead, Read, Write};
 
 use memchr::memmem;
+use serde_json::Value;
 
-use crate::mask::{MASK, Masker};
+use crate::mask::{MASK, Masker, is_credential};
 
 /// A shorter value is a setting, and would blank out ordinary words.
 const SHORTEST: usize = 8;
@@ -26,6 +27,20 @@ impl Secrets {
             .collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(values)
+    }
+
+    /// Only of those whose names say that they are credentials.
+    pub(super) fn credentials(names: &[String]) -> Self {
+        Self::of(&Vec::from_iter(names.iter().filter(|name| is_credential(name)).cloned()))
+    }
+
+    pub(super) fn are_in(&self, value: &Value) -> bool {
+        match value {
+            Value::String(text) => self.0.iter().any(|secret| text.contains(secret)),
+            Value::Array(items) => items.iter().any(|it| self.are_in(it)),
+            Value::Object(fields) => fields.values().any(|it| self.are_in(it)),
+            _ => false,
+        }
     }
 
     /// Masks these values, and whatever else looks like a credential.
@@ -67,10 +82,16 @@ impl<W: Write> Artifact<W> {
     }
 
     /// A credential may arrive in pieces.
-    pub(super) fn push(&mut self, piece: &str) -> io::Result<()> {
-        if self.room.is_none() {
-            return Ok(());
+    pub(super) fn push(&mut self, mut text: &str) -> io::Result<()> {
+        while !text.is_empty() && self.room.is_some() {
+            let piece;
+            (piece, text) = text.split_at(text.floor_char_boundary(HELD));
+            self.take(piece)?;
         }
+        Ok(())
+    }
+
+    fn take(&mut self, piece: &str) -> io::Result<()> {
         self.held.push_str(piece);
         let end = if self.held.len() > HELD {
             let far = self.held.floor_char_boundary(self.held.len() - HELD / 2);
@@ -83,6 +104,10 @@ impl<W: Write> Artifact<W> {
             0
         };
         self.release(end)
+    }
+
+    pub(super) fn end_line(&mut self) -> io::Result<()> {
+        if self.held.is_empty() || self.held.ends_with('\n') { Ok(()) } else { self.push("\n") }
     }
 
     fn release(&mut self, end: usize) -> io::Result<()> {

@@ -12,10 +12,11 @@ use std::ops::Range;
 use memchr::memmem;
 use serde_json::Value;
 
+pub(crate) use self::names::is_credential;
 use crate::decision::Intent;
 
 /// Part of a judge's identity. Raise it with any change to what is masked.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 pub(crate) const MASK: &str = "[masked]";
 /// Each secret that is remembered costs one more pass over each text.
 const REMEMBERED: usize = 32;
@@ -37,10 +38,22 @@ impl Masker {
         self.changed
     }
 
-    /// Whether a secret was masked where nothing marked it as one. In `A_TOKEN=x1.py; python x1.py`
-    /// that hides what runs.
-    pub(crate) fn echoed(&self) -> bool {
-        self.echoed
+    /// Masks a call for whoever is to rule on it. False if that hides what it does, as where a
+    /// secret stands with nothing to mark it as one: `A_TOKEN=x1.py; python x1.py`.
+    pub(crate) fn call<'a>(
+        &mut self,
+        input: &mut Value,
+        intents: impl IntoIterator<Item = &'a mut Intent>,
+    ) -> bool {
+        self.json(input);
+        let mut hides = self.echoed;
+        for intent in intents {
+            self.intent(intent);
+            let program = intent.words.first().into_iter().flatten();
+            let paths = intent.paths.iter().map(|(_, path)| path);
+            hides |= program.chain(paths).any(|it| it.contains(MASK));
+        }
+        !hides
     }
 
     pub(crate) fn text(&mut self, text: &mut String) {

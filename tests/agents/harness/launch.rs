@@ -69,6 +69,11 @@ impl Machine {
         command
     }
 
+    /// The Grok CLI's own binary, for a job to pin.
+    pub fn grok(&self) -> PathBuf {
+        installation().join("agents/node_modules/.grok")
+    }
+
     /// The settings that a user would have before installing toolgate.
     pub(super) fn write_agents_settings(&self) {
         let url = format!("{}/v1", self.model_url());
@@ -86,6 +91,11 @@ impl Machine {
             "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
         });
         self.write(".gemini/settings.json", format!("{gemini:#}"));
+        let grok = format!(
+            "[models]\ndefault = 'mock'\n\n\
+             [model.mock]\nmodel = 'mock'\nbase_url = '{url}'\napi_key = 'dummy'\n"
+        );
+        self.write(".grok/config.toml", grok);
         let pi = json!({ "providers": { "mock": {
             "baseUrl": url, "api": "openai-completions", "apiKey": "dummy",
             "models": [{ "id": "mock" }],

@@ -10,13 +10,16 @@ use agent_client_protocol::v1::schema::{
     ContentBlock, InitializeRequest, NewSessionRequest, PromptRequest, RequestPermissionRequest,
     SessionNotification, SessionUpdate, TextContent,
 };
-use agent_client_protocol::{Agent, Client, on_receive_notification, on_receive_request};
+use agent_client_protocol::{
+    Agent, Client, UntypedMessage, on_receive_notification, on_receive_request,
+};
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
+use super::grok::{self, Hook};
 use super::journal::Journal;
 use super::permissions::Permissions;
 use super::transport::{self, Flow};
@@ -32,11 +35,15 @@ pub(super) async fn hold(
     cwd: PathBuf,
     pipes: (ChildStdin, ChildStdout),
 ) -> Result<()> {
-    let (flow, (faults, mut fault)) = (Flow::new(), mpsc::channel(1));
+    let (flow, (endings, mut ending)) = (Flow::new(), mpsc::channel(1));
     // Only the first counts.
-    let report = |result: Result<()>| drop(result.map_err(|error| faults.try_send(error)));
-    let on_update = async |notification: SessionNotification, _| {
-        report(match notification.update {
+    let end = |result: Result<()>| drop(endings.try_send(result));
+    let on_update = async |message: UntypedMessage, _| {
+        // All are taken here, since the crate would keep those that nobody takes.
+        let params = (message.method == "session/update").then_some(message.params);
+        let notification = params.map(serde_json::from_value::<SessionNotification>);
+        let Some(Ok(notification)) = notification else { return Ok(()) };
+        let taken = match notification.update {
             SessionUpdate::AgentMessageChunk(chunk) => match chunk.content {
                 ContentBlock::Text(content) => journal.say(&content.text),
                 _ => Ok(()),
@@ -44,7 +51,8 @@ pub(super) async fn hold(
             SessionUpdate::ToolCall(call) => permissions.observe(call.into()),
             SessionUpdate::ToolCallUpdate(update) => permissions.observe(update),
             _ => Ok(()),
-        });
+        };
+        taken.unwrap_or_else(|error| end(Err(error)));
         Ok(())
     };
     let connection = Client
@@ -56,17 +64,28 @@ pub(super) async fn hold(
             },
             on_receive_request!(),
         )
+        .on_receive_request(
+            async |hook: Hook, responder, _| {
+                responder.respond(flow.pause(permissions.hook(hook)).await)
+            },
+            on_receive_request!(),
+        )
         .connect_with(transport::lines(pipes, &flow), async |agent: ConnectionTo<Agent>| {
-            Ok(Turns { agent, journal, flow: &flow, root: Root::new(places) }.take(cwd).await)
+            // Not by returning, after which the crate waits for the agent to read what it was sent.
+            end(Turns { agent, journal, flow: &flow, root: Root::new(places) }.take(cwd).await);
+            std::future::pending::<agent_client_protocol::Result<()>>().await
         });
     let held = tokio::select! {
         biased;
-        Some(error) = fault.recv() => return Err(error),
-        held = connection => held.unwrap_or_else(|error| Err(anyhow!("the agent broke the protocol: {error}"))),
+        Some(held) = ending.recv() => held,
+        Err(error) = connection => {
+            let cause = error.data.as_ref().and_then(|it| it.as_str()).map(String::from);
+            Err(anyhow!("the agent broke the protocol: {}", cause.unwrap_or(error.to_string())))
+        }
     };
-    if held.is_err() {
+    if held.is_err() && flow.has_hung_up() {
         // If the agent has died, that is the better reason, and it is about to be noticed.
-        sleep(6 * POLL).await;
+        sleep(20 * POLL).await;
     }
     held
 }
@@ -83,14 +102,15 @@ impl Turns<'_> {
         // No capability is offered, so the agent cannot have us read, write or run anything.
         let hello = self.agent.send_request(InitializeRequest::new(ProtocolVersion::V1));
         self.bounded(hello.block_task()).await.context("the agent did not start")?;
-        let opened = self.agent.send_request(NewSessionRequest::new(cwd));
+        let options = grok::session_options(&self.journal.job.spec.profile);
+        let opened = self.agent.send_request(NewSessionRequest::new(&cwd).meta(options));
         let opened =
             self.bounded(opened.block_task()).await.context("the agent opened no session")?;
 
         for turn in 1.. {
             let Some(task) = self.next_task(turn).await? else { break };
             self.journal.begin_turn(turn)?;
-            let prompt = vec![ContentBlock::Text(TextContent::new(task))];
+            let prompt = vec![ContentBlock::Text(TextContent::new(grok::prompt(&task, &cwd)))];
             let sent =
                 self.agent.send_request(PromptRequest::new(opened.session_id.clone(), prompt));
             let stopped = self

@@ -71,6 +71,12 @@ impl Journal {
         Ok(lock(&self.answer).as_mut().map_or(Ok(()), |answer| answer.push(text))?)
     }
 
+    /// What the agent says before and after a call would otherwise run together.
+    pub(super) fn tool(&self, title: &str) -> Result<()> {
+        lock(&self.answer).as_mut().map_or(Ok(()), Artifact::end_line)?;
+        self.event("tool", title)
+    }
+
     pub(super) fn complain(&self, text: &str) -> Result<()> {
         Ok(lock(&self.stderr).as_mut().map_or(Ok(()), |stderr| stderr.push(text))?)
     }

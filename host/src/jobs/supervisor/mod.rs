@@ -2,6 +2,7 @@
 
 mod calls;
 mod conversation;
+mod grok;
 mod journal;
 mod permissions;
 mod transport;
@@ -31,6 +32,8 @@ use crate::limits::clip;
 use crate::places::Places;
 
 const POLL: Duration = Duration::from_millis(50);
+/// For the last diff. A job can make git wait for ever, by a named pipe.
+const SAVING: Duration = Duration::from_secs(120);
 const FILES_LISTED: usize = 100;
 
 /// Runs the job until it ends. Standard input holds its lock.
@@ -63,7 +66,11 @@ pub(crate) fn run(places: &Places, id: &str) -> Result<()> {
     runtime.shutdown_timeout(Duration::from_secs(5));
     // A thread that was making the worktree may have started one more `git`.
     processes::end_descendants(None);
-    let saved = save_changes(&journal.job);
+    let (saving, (done, saved)) = (journal.clone(), std::sync::mpsc::channel());
+    std::thread::spawn(move || done.send(save_changes(&saving.job)));
+    let saved =
+        saved.recv_timeout(SAVING).unwrap_or_else(|_| Err(anyhow!("git gave no diff in time")));
+    processes::end_descendants(None);
     journal.end(ending.and_then(|state| saved.map(|()| state)))
 }
 
@@ -93,6 +100,7 @@ async fn work(places: &Places, journal: &Arc<Journal>, leader: &mut Option<Pid>)
     command.env_clear().envs(places.user_home.iter().map(|home| ("HOME", home)));
     let names = ["PATH"].into_iter().chain(job.spec.env.iter().map(String::as_str));
     command.envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.envs(grok::environment(&job.spec.profile));
     command.env(processes::MARK, &job.spec.mark).current_dir(&cwd).process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Never waited for before the end, so that its id stays its own.

@@ -4,6 +4,7 @@
 //! its reply written: an agent that floods, or stops reading, fills its own pipe and not our memory.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -17,7 +18,7 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use super::journal::Journal;
 use crate::deadline::lock;
 
-const LINE_BYTES: usize = 8 << 20;
+const LINE_BYTES: usize = 4 << 20;
 /// A parsed value takes some tens of bytes, and the crate holds several copies.
 const VALUES: usize = 50_000;
 
@@ -26,11 +27,13 @@ pub(super) struct Flow {
     busy: RwLock<()>,
     /// `None` while a person or the judge is being asked.
     heard: Mutex<Option<Instant>>,
+    hung_up: AtomicBool,
 }
 
 impl Flow {
     pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self { busy: RwLock::new(()), heard: Some(Instant::now()).into() })
+        let heard = Some(Instant::now()).into();
+        Arc::new(Self { busy: RwLock::new(()), heard, hung_up: false.into() })
     }
 
     /// Reads nothing while `work` runs, and does not count that time as the agent's silence.
@@ -50,6 +53,11 @@ impl Flow {
         lock(&self.heard).map_or(Duration::ZERO, |heard| heard.elapsed())
     }
 
+    /// Whether the agent has closed a pipe.
+    pub(super) fn has_hung_up(&self) -> bool {
+        self.hung_up.load(Ordering::Relaxed)
+    }
+
     async fn hold(&self) -> RwLockReadGuard<'_, ()> {
         self.busy.read().await
     }
@@ -65,7 +73,8 @@ pub(super) fn lines(
     let outgoing =
         sink::unfold((input, flow.clone()), |(mut input, flow), line: String| async move {
             let busy = flow.hold().await;
-            input.write_all((line + "\n").as_bytes()).await?;
+            let written = input.write_all((line + "\n").as_bytes()).await;
+            written.inspect_err(|_| flow.hung_up.store(true, Ordering::Relaxed))?;
             drop(busy);
             Ok((input, flow))
         });
@@ -74,9 +83,10 @@ pub(super) fn lines(
         // The crate's actors share this task, and get their turn here.
         tokio::task::yield_now().await;
         drop(flow.busy.write().await);
-        let line = frames.next().await?;
+        let line = frames.next().await;
+        flow.hung_up.fetch_or(line.is_none(), Ordering::Relaxed);
         flow.hear();
-        Some((checked(line), (frames, flow)))
+        Some((checked(line?), (frames, flow)))
     });
     Lines::new(outgoing, incoming)
 }
