@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::support::CHECKOUT;
+use crate::support::{CHECKOUT, Scratch, assert_mentions, guests};
 
 /// As in `policies/rebuild`.
 const SOURCES: [&str; 9] = [
@@ -49,4 +50,14 @@ fn the_components_fit_their_budget() {
     let size =
         |name| fs::metadata(format!("{CHECKOUT}/host/components/{name}.wasm")).unwrap().len();
     assert!(size("ruleset") + size("triage") + size("authority") <= 2_500_000);
+}
+
+/// `benches/service` takes the file.
+#[test]
+fn the_looping_ruleset_loads_and_is_stopped() {
+    let (scratch, file) =
+        (Scratch::new(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("loop.wasm"));
+    fs::write(&file, guests::ruleset("faults/loop")).unwrap();
+    scratch.config(&json!({ "components": [{ "path": file }] }));
+    assert_mentions(&scratch.check("ls")["reason"], &["ran out of"]);
 }

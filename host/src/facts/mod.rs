@@ -44,6 +44,11 @@ pub trait Facts: Send {
 
     /// The `root` or `branch` of the repository that holds a workspace folder.
     fn repository(&mut self, folder: &str, name: &str) -> Option<String>;
+
+    /// Whether every answer is `None`, so that none need be asked for or recorded.
+    fn is_blind(&self) -> bool {
+        false
+    }
 }
 
 /// What a path leads to.
@@ -123,6 +128,10 @@ impl State {
 pub struct NoFacts;
 
 impl Facts for NoFacts {
+    fn is_blind(&self) -> bool {
+        true
+    }
+
     fn resolve(&mut self, _: &str, _: bool) -> Option<Entry> {
         None
     }

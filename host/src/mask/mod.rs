@@ -58,6 +58,9 @@ impl Masker {
 
     pub(crate) fn text(&mut self, text: &mut String) {
         let mut spans = scan::secrets(text);
+        if spans.is_empty() && self.secrets.is_empty() {
+            return;
+        }
         for span in &spans {
             self.remember(&text[span.clone()]);
         }

@@ -12,11 +12,11 @@ type Spans = Vec<Range<usize>>;
 
 /// Prefixes that issuers give their tokens.
 #[rustfmt::skip]
-const TOKEN_PREFIXES: [&str; 30] = [
+const TOKEN_PREFIXES: [&str; 31] = [
     "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-ant-", "sk-proj-",
     "sk_live_", "sk_test_", "rk_live_", "whsec_", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-",
     "AKIA", "ASIA", "AIza", "ya29.", "GOCSPX-", "pypi-AgE", "dop_v1_", "dckr_pat_", "hvs.", "SG.",
-    "eyJ", "AGE-SECRET-KEY-",
+    "eyJ", "AGE-SECRET-KEY-", "tgate_",
 ];
 /// Prefixes that ordinary names have too. They count only before a long unbroken run.
 const SHORT_PREFIXES: [&str; 4] = ["sk-", "npm_", "hf_", "gsk_"];
@@ -28,10 +28,19 @@ const SHELL_CODE: [&str; 6] = ["$(", "`", "; ", "&&", "||", " | "];
 /// The byte ranges of credentials. They are in no order, and may overlap.
 pub(super) fn secrets(text: &str) -> Spans {
     let mut spans = Vec::new();
-    tokens(text, &mut spans);
-    named_values(text, &mut spans);
-    url_passwords(text, &mut spans);
-    private_keys(text, &mut spans);
+    // Most texts are one short word, and each pass needs a mark that is cheap to look for.
+    if text.len() > SHORTEST_TAIL {
+        tokens(text, &mut spans);
+    }
+    if memchr::memchr3(b'=', b':', b' ', text.as_bytes()).is_some() {
+        named_values(text, &mut spans);
+        if memchr::memchr(b'@', text.as_bytes()).is_some() {
+            url_passwords(text, &mut spans);
+        }
+        if text.contains("PRIVATE KEY") {
+            private_keys(text, &mut spans);
+        }
+    }
     spans
 }
 
@@ -80,6 +89,9 @@ fn runs(text: &str, belongs: impl Fn(u8) -> bool + Copy) -> impl Iterator<Item =
 
 fn tokens(text: &str, spans: &mut Spans) {
     for span in runs(text, |byte| is_name_byte(byte) || byte == b'.') {
+        if span.len() <= SHORTEST_TAIL {
+            continue;
+        }
         let word = text[span.clone()].trim_end_matches('.');
         let has_shape = |word: &str| {
             let tail = |prefix: &&str| word.strip_prefix(*prefix);
@@ -103,10 +115,12 @@ fn named_values(text: &str, spans: &mut Spans) {
     for span in runs(text, is_name_byte) {
         let (name, rest) = (&text[span.clone()], &text[span.end..]);
         let may_have_value = rest.starts_with(['=', ':', ' ', '"', '\'', '\\']);
-        if span.start < scanned || !may_have_value || !(is_user_flag(name) || is_credential(name)) {
+        if span.start < scanned || !may_have_value {
             continue;
         }
-        let Some((separator, start)) = separator(text, span.end, name) else { continue };
+        let joined =
+            separator(text, span.end, name).filter(|_| is_user_flag(name) || is_credential(name));
+        let Some((separator, start)) = joined else { continue };
         let value = value(text, start);
         // Skipping what was read keeps `token=token=…` linear.
         scanned = value.span.end;

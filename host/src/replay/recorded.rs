@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::audit::Fact;
 use crate::deadline::lock;
-use crate::facts::{Entry, Facts, State};
+use crate::facts::{Entry, Facts, NoFacts, State};
 use crate::gate::Machine;
 use crate::request::{Request, Site};
 
@@ -29,14 +29,25 @@ struct Memory {
     site: Site,
     answers: HashMap<(String, Value), Value>,
     unrecorded: Mutex<IndexSet<String>>,
+    /// Nobody will ask what was unrecorded.
+    is_live: bool,
 }
 
 impl Recorded {
     /// The machine of one record.
     pub fn new(site: Site, facts: Vec<Fact>) -> Self {
+        Self::of(site, facts, false)
+    }
+
+    /// The machine of a call that is yet to be decided, as its sender tells of it.
+    pub(crate) fn told(site: Site, facts: Vec<Fact>) -> Self {
+        Self::of(site, facts, true)
+    }
+
+    fn of(site: Site, facts: Vec<Fact>, is_live: bool) -> Self {
         let answers =
             facts.into_iter().map(|it| ((it.question, it.arguments), it.answer)).collect();
-        Self(Arc::new(Memory { site, answers, unrecorded: Mutex::default() }))
+        Self(Arc::new(Memory { site, answers, unrecorded: Mutex::default(), is_live }))
     }
 
     /// The questions so far that had no recorded answer, such as `children ["/srv/app"]`.
@@ -51,6 +62,9 @@ impl Machine for Recorded {
     }
 
     fn facts(&self, _: &Site, _: &[PathBuf], _: Instant) -> Box<dyn Facts> {
+        if self.0.is_live && self.0.answers.is_empty() {
+            return Box::new(NoFacts);
+        }
         Box::new(Recall { memory: self.0.clone(), config_files: self.0.site.config_files.clone() })
     }
 }

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::sync::{Arc, Mutex};
 use wasmtime::Result;
 use wasmtime::component::Resource;
@@ -21,6 +21,7 @@ pub(crate) type SharedFacts = Arc<Mutex<Box<dyn Facts>>>;
 /// One instance's questions.
 pub(super) struct Inquiry {
     facts: SharedFacts,
+    is_blind: bool,
     questions_left: usize,
     entries: Vec<Entry>,
 }
@@ -28,7 +29,12 @@ pub(super) struct Inquiry {
 impl Inquiry {
     pub(super) fn new(facts: &SharedFacts, input_size: usize) -> Self {
         let questions_left = limits::QUESTIONS.of(input_size);
-        Self { facts: facts.clone(), questions_left, entries: Vec::new() }
+        Self {
+            facts: facts.clone(),
+            is_blind: lock(facts).is_blind(),
+            questions_left,
+            entries: Vec::new(),
+        }
     }
 }
 
@@ -57,9 +63,13 @@ impl Size for Value {
 fn ask<R: Inquires, T: Serialize + DeserializeOwned + Size>(
     guest: &mut Guest<R>,
     name: &'static str,
-    arguments: Value,
-    answer: impl FnOnce(&mut dyn Facts) -> T,
-) -> Result<T> {
+    arguments: impl Serialize,
+    answer: impl FnOnce(&mut dyn Facts) -> Option<T>,
+) -> Result<Option<T>> {
+    if guest.role.inquiry().is_blind {
+        return guest.meter.pass(None);
+    }
+    let arguments = serde_json::to_value(arguments)?;
     guest.meter.charge(arguments.size())?;
     let question = (name, arguments);
     if let Some(known) = guest.tape.recall(&question) {
@@ -75,13 +85,13 @@ fn ask<R: Inquires, T: Serialize + DeserializeOwned + Size>(
 
 impl<R: Inquires> facts::Host for Guest<R> {
     fn resolve(&mut self, path: String, follow: bool) -> Result<Option<Resource<facts::Entry>>> {
-        ask(self, "resolve", json!([path, follow]), |facts| facts.resolve(&path, follow))?
+        ask(self, "resolve", (&path, follow), |facts| facts.resolve(&path, follow))?
             .map(|entry| push(&mut self.role.inquiry().entries, entry))
             .transpose()
     }
 
     fn children(&mut self, folder: String) -> Result<Option<Vec<String>>> {
-        ask(self, "children", json!([folder]), |facts| facts.children(&folder))
+        ask(self, "children", [&folder], |facts| facts.children(&folder))
     }
 
     fn find(
@@ -90,22 +100,22 @@ impl<R: Inquires> facts::Host for Guest<R> {
         names: Vec<String>,
         skip: Vec<String>,
     ) -> Result<Option<Vec<String>>> {
-        ask(self, "find", json!([folder, names, skip]), |facts| facts.find(&folder, &names, &skip))
+        ask(self, "find", (&folder, &names, &skip), |facts| facts.find(&folder, &names, &skip))
     }
 
     fn unsaved(&mut self, path: String) -> Result<Option<Vec<(String, String)>>> {
-        ask(self, "unsaved", json!([path]), |facts| {
+        ask(self, "unsaved", [&path], |facts| {
             let unsaved = facts.unsaved(&path)?.into_iter();
             Some(unsaved.map(|(path, state)| (path, state.as_str().to_owned())).collect())
         })
     }
 
     fn read_text(&mut self, path: String) -> Result<Option<String>> {
-        ask(self, "read-text", json!([path]), |facts| facts.read_text(&path))
+        ask(self, "read-text", [&path], |facts| facts.read_text(&path))
     }
 
     fn repository(&mut self, folder: String, name: String) -> Result<Option<String>> {
-        ask(self, "repository", json!([folder, name]), |facts| facts.repository(&folder, &name))
+        ask(self, "repository", (&folder, &name), |facts| facts.repository(&folder, &name))
     }
 }
 

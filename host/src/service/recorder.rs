@@ -1,17 +1,19 @@
 //! Group commit: the records that arrive during one write share the next.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::store::{PATIENCE, Row, Store};
 use crate::audit::{AuditSink, Sealed};
 
 const GROUP: usize = 512;
+const LINGER: Duration = Duration::from_millis(2);
 /// Past this, the database is not keeping up, and a request is refused at once.
 const QUEUE: usize = 8 * GROUP;
 
@@ -22,8 +24,14 @@ impl Recorder {
     pub(super) fn start(store: Store, commits: Counter) -> Self {
         let (sender, mut queue) = mpsc::channel::<(Row, oneshot::Sender<bool>)>(QUEUE);
         tokio::spawn(async move {
-            let mut group = Vec::new();
+            let (mut group, mut was_shared) = (Vec::new(), false);
             while queue.recv_many(&mut group, GROUP).await > 0 {
+                // A commit costs as much as dozens of decisions. A lone caller never waits for company.
+                if was_shared {
+                    sleep(LINGER).await;
+                    group.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(GROUP));
+                }
+                was_shared = group.len() > 2;
                 // Whoever has stopped waiting was given no answer.
                 let wanted = group.drain(..).filter(|(_, waiting)| !waiting.is_closed());
                 let (rows, waiting): (Vec<_>, Vec<_>) = wanted.unzip();

@@ -1,6 +1,8 @@
 //! The built-in ruleset component: `toolgate_rules` behind the world `builtin-ruleset`.
 #![cfg(target_arch = "wasm32")]
 
+mod heap;
+
 use bindings::toolgate::policy::builtin;
 use toolgate_policy::component::{log_panics, read_call, ruleset::HostFacts};
 use toolgate_rules::{Config, Finding, Hold, Rule, Ruling, Source};

@@ -38,7 +38,7 @@ impl Spec<'_> {
     };
 
     pub fn has_style(&self, word: &str) -> bool {
-        self.style.split(' ').any(|it| it == word)
+        self.style.split_ascii_whitespace().any(|it| it == word)
     }
 }
 
@@ -143,7 +143,30 @@ pub fn program(name: &str) -> Option<&'static Node> {
 }
 
 /// An entry of a table's `[lists]` section.
-pub struct List(pub &'static [&'static str]);
+pub struct List(pub &'static [&'static str], &'static [u64]);
+
+/// A set that stands for the pairs of bytes in a text, less those with a wildcard. What matches a
+/// pattern has all the pairs that the pattern has, and few other texts do.
+const fn sketch(text: &str, has_wildcards: bool) -> u64 {
+    let (bytes, mut at, mut set) = (text.as_bytes(), 1, 0);
+    while at < bytes.len() {
+        let (a, b) = (bytes[at - 1], bytes[at]);
+        if !(has_wildcards && (matches!(a, b'*' | b'?') || matches!(b, b'*' | b'?'))) {
+            set |= 1 << (a.wrapping_mul(11).wrapping_add(b) % 64);
+        }
+        at += 1;
+    }
+    set
+}
+
+const fn sketches<const N: usize>(patterns: [&str; N]) -> [u64; N] {
+    let (mut all, mut at) = ([0; N], 0);
+    while at < N {
+        all[at] = sketch(patterns[at], true);
+        at += 1;
+    }
+    all
+}
 
 impl List {
     pub fn contains(&self, word: &str) -> bool {
@@ -151,16 +174,11 @@ impl List {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        // Most entries fail on an end, which is far cheaper to test than the whole pattern.
-        let end_fits = |pattern: Option<&u8>, text: Option<&u8>| {
-            matches!(pattern, Some(b'*' | b'?')) || pattern == text
-        };
-        let bytes = text.as_bytes();
-        self.0.iter().any(|pattern| {
-            end_fits(pattern.as_bytes().first(), bytes.first())
-                && end_fits(pattern.as_bytes().last(), bytes.last())
-                && wildcard(pattern, text)
-        })
+        let lacks = !sketch(text, false);
+        self.1
+            .iter()
+            .zip(self.0)
+            .any(|(needs, pattern)| needs & lacks == 0 && wildcard(pattern, text))
     }
 
     pub fn to_vec(&self) -> Vec<String> {
@@ -169,7 +187,7 @@ impl List {
 }
 
 pub mod lists {
-    use super::List;
+    use super::{List, sketches};
     include!(concat!(env!("OUT_DIR"), "/lists.rs"));
 }
 

@@ -18,7 +18,7 @@ pub struct Declaration<'s> {
 
 impl<'s> Declaration<'s> {
     pub fn new(word: &'s str) -> Self {
-        let (names, rest) = word.split_at(word.find(['=', '?']).unwrap_or(word.len()));
+        let (names, rest) = word.split_at(word.bytes().position(|c| c == b'=' || c == b'?').unwrap_or(word.len()));
         let role = rest.trim_start_matches(['=', '?']);
         Self {
             names,
@@ -29,7 +29,7 @@ impl<'s> Declaration<'s> {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'s str> + use<'s> {
-        self.names.split('|')
+        self.names.split(['|'])
     }
 
     pub fn needs_value(&self) -> bool {
