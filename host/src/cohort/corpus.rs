@@ -75,6 +75,15 @@ impl Corpus {
         Ok(corpus)
     }
 
+    /// The shipped corpus, with the rows of a text added unless it is blank.
+    pub(crate) fn with(name: &str, text: &str) -> Result<Self> {
+        let mut corpus = Self::load(&[])?;
+        if !text.trim().is_empty() {
+            corpus.add(name, text)?;
+        }
+        Ok(corpus)
+    }
+
     fn add(&mut self, name: &str, text: &str) -> Result<()> {
         let text = text.trim_start_matches('\u{feff}');
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());

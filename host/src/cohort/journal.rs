@@ -72,7 +72,7 @@ impl Journal {
         create_private_dir(&self.folder).with_context(|| self.failure("write"))?;
         let _turn = self.catch_up(File::try_lock)?;
         let Some(event) = choose(&self.history) else { return Ok(()) };
-        let json = serde_json::to_string(&Entry { version: VERSION, event: &event })?;
+        let json = encode(&event)?;
         // JSON can be too deep to read back, and such a line would spoil the journal for good.
         self.history.apply(parse(&json)?)?;
         self.write(&json).with_context(|| self.failure("write"))
@@ -201,7 +201,11 @@ pub(super) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn parse(json: &str) -> Result<Event> {
+pub(super) fn encode(event: &Event) -> Result<String> {
+    Ok(serde_json::to_string(&Entry { version: VERSION, event })?)
+}
+
+pub(super) fn parse(json: &str) -> Result<Event> {
     let Entry::<Value> { version, event } = serde_json::from_str(json)?;
     ensure!(version == VERSION, "version {version} needs a newer toolgate");
     Ok(serde_json::from_value(event)?)

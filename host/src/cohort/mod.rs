@@ -7,6 +7,7 @@ mod bound;
 mod corpus;
 mod history;
 mod journal;
+mod keeper;
 mod replay;
 mod report;
 mod row;
@@ -17,6 +18,7 @@ mod workspace;
 
 pub use self::corpus::Corpus;
 pub use self::history::{Source, Thresholds};
+pub(crate) use self::keeper::Archive;
 pub use self::replay::{Bench, Replay};
 pub use self::report::{Finding, Latency, Matrix, Report, Status, Tally, Tokens};
 pub use self::row::{Answer, Call, Hearing};

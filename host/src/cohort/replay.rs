@@ -1,22 +1,20 @@
 //! Putting a corpus through the production path, one row at a time.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
 
 use super::corpus::Corpus;
 use super::history::{Event, Source};
-use super::journal::Journal;
+use super::keeper::{Archive, Keeper};
 use super::report::Report;
 use super::row::{Answer, Call, Hearing};
 use super::store::{Store, declaration};
-use super::workspace::{Empty, HOME, PROJECT};
+use super::workspace::{Empty, PROJECT};
 use crate::audit::Exchange;
-use crate::config::{Config, Global, Loaded, Loader, Scope};
+use crate::config::{Config, Loaded};
 use crate::mask::Masker;
-use crate::{Candidate, Examination, Gate, GateBuilder, Inquiry, Origin, Places, Request};
+use crate::{Candidate, Examination, Gate, GateBuilder, Inquiry, Origin, Request};
 
 const INTERRUPTED: &str = "the run was killed while the model had this row";
 
@@ -81,13 +79,12 @@ impl Bench {
 pub struct Replay<'a> {
     bench: &'a Bench,
     corpus: &'a Corpus,
-    journal: Journal,
+    journal: Keeper,
     cohort: usize,
     /// The position in the corpus before which every row has been started.
     next: usize,
     /// False after a fault, so that an outage costs one row and not all that are left.
     model_answers: bool,
-    _claim: File,
 }
 
 impl<'a> Replay<'a> {
@@ -96,13 +93,28 @@ impl<'a> Replay<'a> {
         let identity = &bench.candidate.identity;
         let claim = store.journal(identity)?.claim_replay()?;
         // Read again, since another run may have ended just before the claim.
-        let mut journal = store.journal(identity)?;
+        let journal = Keeper::Folder { journal: store.journal(identity)?, _claim: claim };
+        Self::take_up(journal, bench, corpus).await
+    }
+
+    /// The same, for a caller that has the sole right to an archive which holds `events`.
+    pub(crate) async fn begin_in(
+        archive: Box<dyn Archive>,
+        events: &[String],
+        bench: &'a Bench,
+        corpus: &'a Corpus,
+    ) -> Result<Self> {
+        let journal = Keeper::archived(archive, &bench.candidate.identity, events)?;
+        Self::take_up(journal, bench, corpus).await
+    }
+
+    async fn take_up(mut journal: Keeper, bench: &'a Bench, corpus: &'a Corpus) -> Result<Self> {
         let is_new = journal.history().latest(Source::Corpus).is_none();
         if is_new {
             journal.history().check_not_failed()?;
             let advice = "the judge does not answer, so no cohort was declared";
             bench.check_model().await.context(advice)?;
-            journal.append(declaration(&bench.candidate, corpus.plan()))?;
+            journal.append(declaration(&bench.candidate, corpus.plan())).await?;
         }
         let history = journal.history();
         let (cohort, declared) = history.latest(Source::Corpus).context("no declaration")?;
@@ -112,9 +124,9 @@ impl<'a> Replay<'a> {
         let unfinished = declared.rows.values().filter(|row| row.hearing.is_none());
         for row in unfinished.map(|row| row.key.clone()).collect::<Vec<_>>() {
             let hearing = Hearing::without_model(Answer::Fault, INTERRUPTED);
-            journal.append(Event::Finished { cohort, row, hearing })?;
+            journal.append(Event::Finished { cohort, row, hearing }).await?;
         }
-        Ok(Self { bench, corpus, journal, cohort, next: 0, model_answers: is_new, _claim: claim })
+        Ok(Self { bench, corpus, journal, cohort, next: 0, model_answers: is_new })
     }
 
     /// Runs the next row, or gives `None` at the end. After an error, begin again to resume. To
@@ -135,11 +147,11 @@ impl<'a> Replay<'a> {
         let (mut call, mut masker) = (row.call.clone(), Masker::default());
         masker.json(&mut call.input);
         masker.texts(&mut call.user_messages);
-        self.journal.append(Event::Started { cohort, row: key.clone(), call })?;
+        self.journal.append(Event::Started { cohort, row: key.clone(), call }).await?;
         let mut hearing = self.bench.hear(&row.call).await;
         masker.text(&mut hearing.reason);
         let answer = hearing.answer;
-        self.journal.append(Event::Finished { cohort, row: key.clone(), hearing })?;
+        self.journal.append(Event::Finished { cohort, row: key.clone(), hearing }).await?;
         self.model_answers = answer != Answer::Fault;
         Ok(Some(answer))
     }
@@ -159,18 +171,8 @@ fn trial_call() -> Request {
 
 /// The preset `balanced`, with the judge of `config`.
 fn judge_only(config: &Config) -> Result<Loaded> {
-    let loaded = Loader::new(Places::under(HOME, None)).load(&Scope {
-        // No file can be below this one, so no project's config is found.
-        cwd: "/dev/null".into(),
-        workspace: None,
-        client: None,
-        agent_name: None,
-        read_pi_files: false,
-        global: Global::Inline(json!({ "preset": "balanced" })),
-    })?;
-    let mut snapshot = serde_json::to_value(loaded.trusted.as_ref())?;
+    let mut snapshot = serde_json::to_value(Config::alone(r#"{ "preset": "balanced" }"#)?)?;
     snapshot["judge"] = serde_json::to_value(config.judge())?;
     snapshot["triage"] = serde_json::to_value(config.triage())?;
-    let trusted = Arc::new(serde_json::from_value(snapshot)?);
-    Ok(Loaded { trusted, files: Vec::new(), ..loaded })
+    Ok(Loaded::of(Arc::new(serde_json::from_value(snapshot)?)))
 }

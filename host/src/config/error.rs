@@ -36,7 +36,12 @@ impl ConfigError {
         Self { file: None, line: None, key: None, message: message.into() }
     }
 
-    pub(super) fn in_file(self, file: impl Into<PathBuf>) -> Self {
+    /// Another error at the same place.
+    pub(crate) fn saying(&self, message: String) -> Self {
+        Self { message, ..self.clone() }
+    }
+
+    pub(crate) fn in_file(self, file: impl Into<PathBuf>) -> Self {
         Self { file: Some(file.into()), ..self }
     }
 

@@ -1,17 +1,16 @@
 //! What other rules would have answered to the calls in the log.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::answer::{Answer, Standing};
-use super::{Replayer, Run, alteration, other_builtin};
+use super::changes::{Changes, Retrial};
+use super::{Replayer, alteration, doubt, other_builtin};
 use crate::audit::Record;
 use crate::authoring;
 use crate::config::{ComponentEntry, Config, Loaded, Replacement};
@@ -28,7 +27,7 @@ pub struct Proposal {
 }
 
 /// Which way an answer moved.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// Towards allow, or to an ask that more may settle.
@@ -88,8 +87,7 @@ pub struct Diff {
     components: Vec<PathBuf>,
     /// The files that the proposal brings, and so need not be as they were.
     own_files: Vec<PathBuf>,
-    changes: BTreeMap<(String, String, Standing, Standing), Change>,
-    tally: Tally,
+    changes: Changes,
 }
 
 impl Diff {
@@ -119,8 +117,7 @@ impl Diff {
         let rulesets = with_files(alone.as_ref().map_or(&[], Config::components), &components);
         rulesets.iter().try_for_each(|entry| replayer.ruleset(entry).map(drop))?;
         let own_files = rulesets.into_iter().map(|entry| entry.path).collect();
-        let (changes, tally) = Default::default();
-        Ok(Self { replayer, config, components, own_files, changes, tally })
+        Ok(Self { replayer, config, components, own_files, changes: Changes::default() })
     }
 
     /// What the user should know of the proposed config.
@@ -137,21 +134,19 @@ impl Diff {
 
     /// Counts a record that cannot be compared.
     pub fn skip(&mut self, cause: String) {
-        *self.tally.skipped.entry(cause).or_default() += 1;
+        self.changes.skip(cause);
     }
 
     /// The result.
     pub fn finish(self) -> Tally {
-        let mut changes: Vec<_> = self.changes.into_values().collect();
-        changes.sort_by_key(|it| (it.direction, it.after.verdict, Reverse(it.count)));
-        Tally { changes, ..self.tally }
+        self.changes.finish()
     }
 
     async fn compare(&mut self, record: &Record) -> Result<()> {
         let before = Answer::recorded(record);
         // A request that was refused before the gate knew its site is refused under any config.
         if record.site.is_none() && before.is_fault() {
-            self.tally.same += 1;
+            self.changes.same();
             return Ok(());
         }
         let (site, recorded) = self.replayer.setting(record)?;
@@ -175,9 +170,7 @@ impl Diff {
             bail!("the proposal fails: {}", run.record.reason);
         }
         let after = run.answer().rules;
-        let doubt = alteration(record)
-            .or(before.is_fault().then_some("it was denied by a fault that does not recur"));
-        if let Some(doubt) = doubt.filter(|_| after != before.rules) {
+        if let Some(doubt) = doubt(record).filter(|_| after != before.rules) {
             // The proposal is to blame only if the recorded config still gives the recorded answer.
             let control = self.replayer.run(record, site, recorded, false).await?;
             if control.answer().rules != before.rules {
@@ -185,13 +178,11 @@ impl Diff {
             }
         }
 
-        let guessed = (!run.unrecorded.is_empty())
-            .then_some("a fact was asked that was not recorded, so the worse case was taken");
-        let notes = [alteration(record), other_builtin(record), roots, layers, guessed];
-        for note in notes.into_iter().flatten() {
-            *self.tally.notes.entry(note).or_default() += 1;
-        }
-        self.count(record, before.rules, run);
+        let notes = [alteration(record), other_builtin(record), roots, layers];
+        notes.into_iter().flatten().for_each(|note| self.changes.note(note));
+        let (origin, reason, unrecorded) = (run.record.origin, run.record.reason, run.unrecorded);
+        let retrial = Retrial { standing: after, origin, reason, unrecorded };
+        self.changes.count(record, before.rules, retrial);
         Ok(())
     }
 
@@ -207,32 +198,6 @@ impl Diff {
             }
         }
         Ok(loaded)
-    }
-
-    fn count(&mut self, record: &Record, before: Standing, run: Run) {
-        let after = run.answer().rules;
-        let (direction, total) = match after.cmp(&before) {
-            std::cmp::Ordering::Equal => return self.tally.same += 1,
-            std::cmp::Ordering::Less => (Direction::Loosening, &mut self.tally.loosened),
-            std::cmp::Ordering::Greater => (Direction::Tightening, &mut self.tally.tightened),
-        };
-        *total += 1;
-        let key = (record.tool.clone(), record.input.to_string(), before, after);
-        let change = self.changes.entry(key).or_insert_with(|| Change {
-            direction,
-            count: 0,
-            record: record.id.clone(),
-            tool: record.tool.clone(),
-            input: record.input.clone(),
-            before,
-            after,
-            origin: run.record.origin,
-            reason: run.record.reason,
-            unrecorded: Vec::new(),
-        });
-        change.count += 1;
-        let questions: IndexSet<_> = change.unrecorded.drain(..).chain(run.unrecorded).collect();
-        change.unrecorded.extend(questions);
     }
 }
 

@@ -2,6 +2,7 @@
 //! the manual.
 
 mod answer;
+mod changes;
 mod diff;
 mod recorded;
 mod rerun;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
 pub use self::answer::{Answer, Standing};
+pub(crate) use self::changes::{Changes, Retrial};
 pub use self::diff::{Change, Diff, Direction, Proposal, Tally};
 pub use self::recorded::Recorded;
 pub use self::rerun::{Replayed, Status};
@@ -113,14 +115,7 @@ impl Replayer {
         mut configs: Loaded,
         judged: bool,
     ) -> Result<Run> {
-        let (mut input, mut facts) = (record.input.clone(), record.facts.clone());
-        if record.masked {
-            let told = facts.iter_mut().flat_map(|fact| [&mut fact.arguments, &mut fact.answer]);
-            told.chain([&mut input]).for_each(fill_masks);
-        }
-        let mut request = Request::new(&record.tool, input, &site.cwd);
-        request.client.clone_from(&record.client);
-        request.agent.clone_from(&record.agent);
+        let (mut request, machine) = recall(record, site);
         let mut replies = Vec::new();
         match record.judge.as_ref().filter(|_| judged) {
             Some(judge) => {
@@ -129,7 +124,6 @@ impl Replayer {
             }
             None => configs.trusted = Config::without_judge(configs.trusted),
         }
-        let machine = Recorded::new(site.clone(), facts);
         let offline::Offline { decision, record, .. } = offline::decide(
             self.sandbox.clone(),
             configs,
@@ -142,6 +136,19 @@ impl Replayer {
         let record = record.with_context(|| format!("the gate failed: {}", decision.reason))?;
         Ok(Run { decision, record, unrecorded: machine.unrecorded() })
     }
+}
+
+/// A record's call, and the machine that it was to run on.
+pub(crate) fn recall(record: &Record, site: &Site) -> (Request, Recorded) {
+    let (mut input, mut facts) = (record.input.clone(), record.facts.clone());
+    if record.masked {
+        let told = facts.iter_mut().flat_map(|fact| [&mut fact.arguments, &mut fact.answer]);
+        told.chain([&mut input]).for_each(fill_masks);
+    }
+    let mut request = Request::new(&record.tool, input, &site.cwd);
+    request.client.clone_from(&record.client);
+    request.agent.clone_from(&record.agent);
+    (request, Recorded::new(site.clone(), facts))
 }
 
 /// Puts a plain word where a credential was. To a shell, the mask's brackets would be a wildcard.
@@ -183,6 +190,12 @@ fn alteration(record: &Record) -> Option<&'static str> {
         (true, _) => Some("masking a credential changed the recorded input"),
         _ => None,
     }
+}
+
+/// Why a record's own config might not give its answer again.
+pub(crate) fn doubt(record: &Record) -> Option<&'static str> {
+    let is_fault = Answer::recorded(record).is_fault();
+    alteration(record).or(is_fault.then_some("it was denied by a fault that does not recur"))
 }
 
 /// A note, if another release's built-in ruleset made the record.

@@ -99,7 +99,7 @@ impl Sandbox {
 }
 
 /// A component's world and imports.
-fn outline(bytes: &[u8]) -> Option<(Option<World>, Vec<String>)> {
+pub(super) fn outline(bytes: &[u8]) -> Option<(Option<World>, Vec<String>)> {
     let DecodedWasm::Component(resolve, id) = wit_component::decode(bytes).ok()? else {
         return None;
     };

@@ -27,6 +27,7 @@ async fn sweep(app: &App) -> Result<()> {
     let kept = SignedDuration::from_hours(24 * i64::from(app.operator.retention_days.0.get()));
     let cutoff = now.checked_sub(kept).unwrap_or(Timestamp::UNIX_EPOCH);
     store.forget_asks((now - ASKS).as_millisecond()).await?;
+    store.forget_shadows(cutoff).await?;
     store.forget_tokens(cutoff.as_millisecond()).await?;
 
     // A decision that was under way may have been recorded after its tenant was removed.
