@@ -97,7 +97,7 @@ fn an_agent_that_dies_fails_its_job_and_its_last_words_are_kept() {
 fn a_flood_is_cut_short() {
     let site = Site::new();
     let status = last_status(&site, "flood line 5000000");
-    assert_mentions(&status["reason"], &["over 4 MiB"]);
+    assert_mentions(&status["reason"], &["over 2 MiB"]);
 
     // It never reads the replies, so in the end none can be written.
     site.configure(|it| it["jobs"]["profiles"]["review"]["silenceTimeoutMs"] = json!(1_000));
@@ -107,7 +107,7 @@ fn a_flood_is_cut_short() {
     );
     site.configure(|_| ());
 
-    let result = site.work("review", "flood stderr 2000000\nsay done");
+    let result = site.work("review", "flood stderr 2000000\nflood values 1\nsay done");
     assert_eq!(answer(&result), "done\n", "{result:#}");
     let errors = site.artifacts(id(&result)).join("stderr.log");
     assert!(errors.metadata().unwrap().len() < 1_100_000);
@@ -181,6 +181,9 @@ mod processes {
         assert_eq!(site.ended(job)["state"], "orphaned");
         assert_mentions(&site.job(&["doctor"])["jobs"], &[job, "orphaned"]);
         assert_eq!(answer(&site.job(&["result", job])), "allowed\nspawned\n");
+        let keyless =
+            site.command(&["job", "changes", job, "--json"]).env_remove("XAI_API_KEY").output();
+        assert!(crate::support::text(&keyless.unwrap().stdout).contains("cannot mask"));
         assert_mentions(&site.job(&["changes", job])["changes"]["preview"], &["+kept"]);
         assert!(processes_in(&site.artifacts(job)).len() >= 6);
 

@@ -27,7 +27,7 @@ fn a_faulty_authority_refuses() {
     let fault = |name| authority(&format!("faults/{name}"));
     for (bytes, cause) in [
         (fault("panic"), "index out of bounds"),
-        (fault("loop"), "fuel"),
+        (fault("loop"), "ran out of"),
         (fault("error"), "no such team"),
         (fault("memory"), "memory"),
         (b"not a component".to_vec(), "component"),

@@ -165,3 +165,28 @@ fn a_job_in_a_subfolder_has_the_whole_repository() {
     assert_eq!(answer(&result), "allowed\ncommitted\nallowed\n");
     assert_eq!(changes(&site, &result)["files"], json!(["M src/main.txt"]));
 }
+
+#[test]
+fn a_job_writes_where_the_state_is_by_default() {
+    let site = Site::new();
+    let state = site.home.join(".local/state/toolgate");
+    fs::create_dir_all(state.parent().unwrap()).unwrap();
+    fs::rename(site.places().state, &state).unwrap();
+    std::os::unix::fs::symlink(&state, site.places().state).unwrap();
+    let result = site.work("edit", "write new.txt hi");
+    assert_eq!(changes(&site, &result)["files"], json!(["A new.txt"]));
+
+    // As a command would that its turn left running.
+    fs::write(site.artifacts(id(&result)).join("worktree/late.txt"), "late").unwrap();
+    assert_eq!(changes(&site, &result)["count"], 2);
+}
+
+#[test]
+fn what_the_checkouts_own_settings_ignore_is_not_copied() {
+    let site = Site::new();
+    let list = site.write("ignored", "private.txt\n");
+    site.git(&["config", "core.excludesFile", list.to_str().unwrap()]);
+    site.write("project/private.txt", "mine");
+    let worktree = site.artifacts(id(&site.work("review", "say hi"))).join("worktree");
+    assert!(worktree.join(".git").exists() && !worktree.join("private.txt").exists());
+}

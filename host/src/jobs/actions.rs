@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::admission::Order;
 use super::doctor::Checkup;
+use super::redact::Secrets;
 use super::report::{Answer, Body, Changes, Report, Summary};
 use super::store::{self, Job, Root, Spec, State};
 use super::{Action, Jobs, processes, supervisor};
@@ -60,14 +61,16 @@ pub(super) fn carry_out(jobs: &Jobs, root: &Root, mut order: Order) -> Result<Re
             body.answer = Some(Answer::of(&job, arguments.turn.map(|turn| turn as usize))?);
         }
         Action::Changes => {
-            if job.status().state == State::Orphaned {
-                supervisor::save_changes(&job)?;
-            }
-            body.changes = Some(Changes::of(&job)?);
+            refresh(&job)?;
+            let ended = |error: anyhow::Error| match job.status().reason {
+                Some(reason) => anyhow::anyhow!("the job has no diff: {reason}"),
+                None => error,
+            };
+            body.changes = Some(Changes::of(&job).map_err(ended)?);
         }
-        Action::Cancel => end(&job)?,
+        Action::Cancel => end(&job, true)?,
         Action::Cleanup => {
-            end(&job)?;
+            end(&job, false)?;
             root.remove(&job).with_context(|| format!("cannot remove {}", job.path.display()))?;
             body.removed = Some(job.id);
             return Ok(Report { action, disposition, body });
@@ -80,6 +83,7 @@ pub(super) fn carry_out(jobs: &Jobs, root: &Root, mut order: Order) -> Result<Re
 
 fn start(jobs: &Jobs, root: &Root, order: &Order, task: &str) -> Result<Job> {
     let operator = order.config.jobs();
+    let mark = Uuid::new_v4().simple().to_string();
     let admitted = || {
         let (name, folder) = (order.profile.clone()?, order.facts.folder.as_ref()?);
         let repository = folder.repository.clone()?;
@@ -94,7 +98,8 @@ fn start(jobs: &Jobs, root: &Root, order: &Order, task: &str) -> Result<Job> {
             repository,
             config_home: jobs.cwd.clone(),
             config_file: jobs.config_file.clone(),
-            mark: Uuid::new_v4().simple().to_string(),
+            secrets: Secrets::of(&operator.env).fingerprint(&mark),
+            mark,
         })
     };
     let (job, alive) = root.create(admitted().context("the admission is incomplete")?, task)?;
@@ -109,15 +114,27 @@ fn start(jobs: &Jobs, root: &Root, order: &Order, task: &str) -> Result<Job> {
     Ok(job)
 }
 
+/// Brings the diff up to date, since a command may have gone on writing after its turn.
+fn refresh(job: &Job) -> Result<()> {
+    match job.status().state {
+        State::Orphaned => supervisor::save_changes(job),
+        State::Idle => {
+            job.dir.write("refresh", "")?;
+            let is_done = || !job.dir.exists("refresh") || job.status().state != State::Idle;
+            wait(ENDING, is_done).then_some(()).context("the diff is not ready yet; try again")
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Waits for the supervisor to end the job, and does it in its stead if it has died.
-fn end(job: &Job) -> Result<()> {
+fn end(job: &Job, keep_diff: bool) -> Result<()> {
     ensure!(wait(ENDING, || !job.is_supervised()), "the job has not ended yet; try again");
     let mut status = job.status();
     if status.state == State::Orphaned {
         let ended = processes::end_marked(&job.spec.mark);
-        let saved = supervisor::save_changes(job)
-            .err()
-            .map(|error| format!("; no diff was saved: {error:#}"));
+        let failed = keep_diff.then(|| supervisor::save_changes(job).err()).flatten();
+        let saved = failed.map(|error| format!("; no new diff was saved: {error:#}"));
         status.state = State::Cancelled;
         status.reason = Some(format!(
             "it was orphaned, and had {ended} processes left{}",

@@ -1,18 +1,31 @@
 //! A job's worktree and its diff.
 //!
 //! `git worktree` would share refs, stashes and config with the user's checkout. So git runs only in
-//! repositories made here, which borrow the checkout's objects. It never reads the config or hooks
-//! of the checkout, or those that the job can write, and it writes nothing in the checkout.
+//! repositories made here, which borrow the checkout's objects. It runs nothing that the checkout's
+//! config or hooks name, or those that the job can write, and it writes nothing in the checkout.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+
+/// The checkout's settings that say which files count as changed, and run nothing.
+const CARRIED: [&str; 6] = [
+    "core.excludesFile",
+    "core.fileMode",
+    "core.autocrlf",
+    "core.eol",
+    "core.symlinks",
+    "core.ignoreCase",
+];
+/// For each step of a diff. The job can leave a pipe where git would read a file.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The user's checkout, as it was when a job was admitted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -24,6 +37,8 @@ pub(super) struct Repository {
     /// `None` before the first commit.
     head: Option<String>,
     sha256: bool,
+    /// Those of [`CARRIED`] that it sets, as `KEY=VALUE`.
+    settings: Vec<String>,
     user_home: Option<PathBuf>,
 }
 
@@ -31,7 +46,11 @@ impl Repository {
     /// The checkout whose root this is.
     pub(super) fn at(root: &Path, user_home: Option<&Path>) -> Option<Self> {
         let repository = gix::open_opts(root, gix::open::Options::isolated()).ok()?;
+        let config = repository.config_snapshot();
+        let settings =
+            CARRIED.iter().filter_map(|key| Some(format!("{key}={}", config.string(*key)?)));
         Some(Self {
+            settings: settings.collect(),
             root: root.to_owned(),
             git_dir: repository.git_dir().canonicalize().ok()?,
             common_dir: repository.common_dir().canonicalize().ok()?,
@@ -78,6 +97,10 @@ impl Repository {
         fs::create_dir(&worktree)?;
         let own = self.init(&worktree.join(".git"), &worktree, &view.dir)?;
         own.run(["checkout", "--quiet", "--detach", &base])?;
+        ensure!(
+            own.run(["ls-files", "--deleted"])?.is_empty(),
+            "some files' content is not on this disk, as in a partial clone; start the job in a full one"
+        );
         copy_if_found(&own.dir.join("index"), &view.dir.join("index"))?;
         Ok(base)
     }
@@ -85,13 +108,18 @@ impl Repository {
     /// Writes what `job/worktree` holds beyond `base` as a patch, new files included, and gives a line
     /// for each file.
     pub(super) fn diff(&self, job: &Path, base: &str, patch: File) -> Result<Vec<String>> {
-        let git = Git { repository: self, dir: job.join("git"), worktree: job.join("worktree") };
+        let git = Git {
+            repository: self,
+            dir: job.join("git"),
+            worktree: job.join("worktree"),
+            patience: PATIENCE,
+        };
         // Left by a supervisor that was killed.
         let _ = fs::remove_file(git.dir.join("index.lock"));
         git.add(&["--all", "--ignore-errors"]).or_else(|_| git.add(&["--update"]))?;
         let diff =
             ["diff-index", "--cached", "--no-ext-diff", "--no-textconv", "--find-renames", base];
-        git.finish(git.command().args(diff).args(["--patch", "--binary"]).stdout(patch))?;
+        git.write(git.command().args(diff).args(["--patch", "--binary"]), patch)?;
         let files = git.run(diff.into_iter().chain(["--name-status"]))?;
         Ok(files.lines().map(|line| line.replace('\t', " ")).collect())
     }
@@ -112,7 +140,12 @@ impl Repository {
     }
 
     fn init(&self, dir: &Path, worktree: &Path, lender: &Path) -> Result<Git<'_>> {
-        let git = Git { repository: self, dir: dir.to_owned(), worktree: worktree.to_owned() };
+        let git = Git {
+            repository: self,
+            dir: dir.to_owned(),
+            worktree: worktree.to_owned(),
+            patience: Duration::MAX,
+        };
         let format = if self.sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
         git.run(["init", "--quiet", "--template=", format])?;
         fs::create_dir_all(dir.join("info"))?;
@@ -142,6 +175,7 @@ struct Git<'a> {
     repository: &'a Repository,
     dir: PathBuf,
     worktree: PathBuf,
+    patience: Duration,
 }
 
 impl Git<'_> {
@@ -170,6 +204,7 @@ impl Git<'_> {
         ] {
             git.args(["-c", setting]);
         }
+        git.args(self.repository.settings.iter().flat_map(|setting| ["-c", setting]));
         git.current_dir(&self.worktree).stdin(Stdio::null());
         git
     }
@@ -193,13 +228,34 @@ impl Git<'_> {
     }
 
     fn output(&self, command: &mut Command) -> Result<Vec<u8>> {
-        let output = command.output().context("cannot run git; jobs need it on PATH")?;
-        ensure!(
-            output.status.success(),
-            "git failed in {}: {:.500}",
-            self.worktree.display(),
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
-        Ok(output.stdout)
+        let file = tempfile::tempfile()?;
+        self.write(command, file.try_clone()?)?;
+        Ok(content(file)?)
     }
+
+    fn write(&self, command: &mut Command, output: File) -> Result<()> {
+        let (errors, start) = (tempfile::tempfile()?, Instant::now());
+        let spawned = command.stdout(output).stderr(errors.try_clone()?).spawn();
+        let mut git = spawned.context("cannot run git; jobs need it on PATH")?;
+        while git.try_wait()?.is_none() && start.elapsed() < self.patience {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        git.kill()?;
+        let (status, place) = (git.wait()?, self.worktree.display());
+        ensure!(start.elapsed() < self.patience, "git gave no diff in time, in {place}");
+        let errors = content(errors)?;
+        ensure!(
+            status.success(),
+            "git failed in {place}: {:.500}",
+            String::from_utf8_lossy(&errors).trim()
+        );
+        Ok(())
+    }
+}
+
+fn content(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use memchr::memmem;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::mask::{MASK, Masker, is_credential};
 
@@ -27,6 +28,11 @@ impl Secrets {
             .collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(values)
+    }
+
+    /// Tells whether another process has the same values, and gives none away.
+    pub(super) fn fingerprint(&self, salt: &str) -> String {
+        hex::encode(Sha256::digest(serde_json::json!([salt, self.0]).to_string()))
     }
 
     /// Only of those whose names say that they are credentials.

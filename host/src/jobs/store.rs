@@ -5,7 +5,7 @@
 //! jobs/ID/job.json              what was admitted; never changes
 //!         status.json           written by the supervisor alone
 //!         alive                 locked for as long as the supervisor lives
-//!         cancel                asks it to end
+//!         cancel, refresh       ask it to end, and to save the diff again
 //!         turns/N/{task.md, answer.md}
 //!         events.jsonl  stderr.log  changes.diff  changes.json  git/  worktree/
 //! ```
@@ -46,6 +46,8 @@ pub(super) struct Spec {
     pub(super) config_file: Option<PathBuf>,
     /// In the environment of the job's processes, by which an orphan's are found.
     pub(super) mark: String,
+    /// The fingerprint of the values of `env`, salted with `mark`.
+    pub(super) secrets: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

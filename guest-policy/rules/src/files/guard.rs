@@ -28,7 +28,14 @@ impl Disk<'_> {
             .iter()
             .any(|file| spellings.iter().any(|path| within(path, &file.to_lowercase())));
         let default = path::expand_home(DEFAULT_STATE, self.home());
-        let in_default = spellings.iter().any(|path| within(path, &default.to_lowercase()));
+        // A job's worktree lies there, and is the job's to change.
+        let worktree = self.call.workspace.as_deref().filter(|it| it.ends_with("/worktree"));
+        let in_worktree = worktree.is_some_and(|root| {
+            path::parent(path::parent(root)).ends_with("/toolgate/jobs")
+                && within(&place.real, root)
+        });
+        let in_default =
+            !in_worktree && spellings.iter().any(|path| within(path, &default.to_lowercase()));
         if !is_config && (in_default || self.state.iter().any(|state| reaches(state))) {
             return Some(&effects::GUARD_STATE);
         }

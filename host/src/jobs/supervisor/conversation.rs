@@ -132,6 +132,11 @@ impl Turns<'_> {
         {
             match job.task(turn) {
                 None if turn == 1 => bail!("its task is gone"),
+                None if job.dir.exists("refresh") => {
+                    let journal = self.journal.clone();
+                    spawn_blocking(move || save_changes(&journal.job)).await??;
+                    job.dir.remove_file("refresh")?;
+                }
                 None => sleep(POLL).await,
                 task => return Ok(task),
             }

@@ -90,9 +90,9 @@ async fn work(places: &Places, journal: &Arc<Journal>, leader: &mut Option<Pid>)
         Opened::accepted(&spec.executable)
     };
     let program = spawn_blocking(prepare).await??;
-    let cwd = job.worktree().join(&job.spec.folder).canonicalize();
-    let cwd =
-        cwd.context("`cwd` is not in the job's worktree, which has only what git would commit")?;
+    // Git does not copy a folder that is empty or ignored.
+    job.dir.create_dir_all(std::path::Path::new("worktree").join(&job.spec.folder))?;
+    let cwd = job.worktree().join(&job.spec.folder).canonicalize()?;
     let permissions = Permissions::new(places, journal.clone(), cwd.clone())?;
 
     let mut command = program.command(&job.spec.executable.path);
@@ -138,6 +138,12 @@ async fn exit(child: Pid) -> String {
 pub(super) fn save_changes(job: &Job) -> Result<()> {
     let Some(base) = job.status().base else { return Ok(()) };
     let (secrets, mut patch) = (Secrets::of(&job.spec.env), tempfile::tempfile_in(&job.path)?);
+    anyhow::ensure!(
+        secrets.fingerprint(&job.spec.mark) == job.spec.secrets,
+        "this process lacks the values of `jobs.env` that the job had, and so cannot mask them. Set \
+         them and try again; the diff of the last finished turn is in {}",
+        job.path.display()
+    );
     let files = job.spec.repository.diff(&job.path, &base, patch.try_clone()?)?;
     patch.rewind()?;
     secrets.copy(BufReader::new(patch), BufWriter::new(job.dir.create("changes.draft")?))?;

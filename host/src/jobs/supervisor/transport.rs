@@ -9,18 +9,17 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use agent_client_protocol::Lines;
-use futures::{Sink, Stream, StreamExt, sink, stream};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use futures::{Sink, Stream, sink, stream};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{RwLock, RwLockReadGuard};
-use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use super::journal::Journal;
 use crate::deadline::lock;
 
-const LINE_BYTES: usize = 4 << 20;
+const LINE_BYTES: usize = 2 << 20;
 /// A parsed value takes some tens of bytes, and the crate holds several copies.
-const VALUES: usize = 50_000;
+const VALUES: usize = 20_000;
 
 /// Shared by the reader and whoever works on what it has read.
 pub(super) struct Flow {
@@ -78,38 +77,51 @@ pub(super) fn lines(
             drop(busy);
             Ok((input, flow))
         });
-    let frames = FramedRead::new(output, LinesCodec::new_with_max_length(LINE_BYTES));
-    let incoming = stream::unfold((frames, flow.clone()), |(mut frames, flow)| async move {
+    let output = BufReader::with_capacity(64 << 10, output);
+    let incoming = stream::unfold((output, flow.clone()), |(mut output, flow)| async move {
         // The crate's actors share this task, and get their turn here.
         tokio::task::yield_now().await;
         drop(flow.busy.write().await);
-        let line = frames.next().await;
+        let line = next_message(&mut output, &flow).await.transpose();
         flow.hung_up.fetch_or(line.is_none(), Ordering::Relaxed);
-        flow.hear();
-        Some((checked(line?), (frames, flow)))
+        Some((line?, (output, flow)))
     });
     Lines::new(outgoing, incoming)
 }
 
-fn checked(line: Result<String, LinesCodecError>) -> io::Result<String> {
-    let too_large = || {
-        io::Error::other(format!(
-            "it sent a message of over {} MiB or {VALUES} values",
-            LINE_BYTES >> 20
-        ))
-    };
-    match line {
-        Ok(line) if line.len() > VALUES && values(&line) > VALUES => Err(too_large()),
-        Ok(line) => Ok(line),
-        Err(LinesCodecError::MaxLineLengthExceeded) => Err(too_large()),
-        Err(LinesCodecError::Io(error)) => Err(error),
+/// Passes over a tool's report that is too large. The Grok CLI puts whole files in those, and output
+/// as an array of bytes.
+async fn next_message(
+    output: &mut BufReader<ChildStdout>,
+    flow: &Flow,
+) -> io::Result<Option<String>> {
+    loop {
+        let mut line = Vec::new();
+        if read_part(output, &mut line).await? == 0 {
+            return Ok(None);
+        }
+        flow.hear();
+        if line.len() < LINE_BYTES && (line.len() <= VALUES || values(&line) <= VALUES) {
+            return Ok(Some(String::from_utf8_lossy(line.trim_ascii_end()).into_owned()));
+        }
+        let start = String::from_utf8_lossy(&line[..256]);
+        if !start.contains(r#""session/update""#) || !start.contains(r#":"tool_call"#) {
+            let limit = format!("{} MiB or {VALUES} values", LINE_BYTES >> 20);
+            return Err(io::Error::other(format!("it sent a message of over {limit}")));
+        }
+        while !line.ends_with(b"\n") && read_part(output, &mut line).await? > 0 {}
     }
 }
 
+async fn read_part(output: &mut BufReader<ChildStdout>, line: &mut Vec<u8>) -> io::Result<usize> {
+    line.clear();
+    output.take(LINE_BYTES as u64).read_until(b'\n', line).await
+}
+
 /// Counts the commas and brackets outside strings, without building anything.
-fn values(json: &str) -> usize {
+fn values(json: &[u8]) -> usize {
     let (mut quoted, mut escaped) = (false, false);
-    let marks = json.bytes().filter(|&byte| {
+    let marks = json.iter().filter(|&&byte| {
         quoted ^= byte == b'"' && !escaped;
         escaped = quoted && byte == b'\\' && !escaped;
         !quoted && b",[{".contains(&byte)
