@@ -126,6 +126,23 @@ fn a_writing_job_returns_a_diff() {
 
 #[test]
 #[ignore = "needs the real agents: run .ci/agents DIR, and set TOOLGATE_TEST_AGENTS=DIR"]
+fn large_output_and_large_files_do_not_end_a_job() {
+    isolated(|machine| {
+        machine.write("project/big.txt", format!("{}\n", "a line ".repeat(20)).repeat(20_000));
+        prepare(machine);
+        let (id, mut session) = start(machine, "edit", "Shorten the file");
+        assert_mentions(&run(&mut session, "seq 100000"), &["exit: 0"]);
+        session.call("grep", json!({ "pattern": "line", "head_limit": 5_000 }));
+        let long = json!({ "file_path": "new.txt", "content": "x".repeat(128 << 10) });
+        assert_mentions(&session.call("write", long).into(), &["smaller steps"]);
+        write(&mut session, "big.txt");
+        finish(machine, &id, &mut session, "Done.");
+        assert_eq!(job(machine, &["changes", &id])["changes"]["files"], json!(["M big.txt"]));
+    });
+}
+
+#[test]
+#[ignore = "needs the real agents: run .ci/agents DIR, and set TOOLGATE_TEST_AGENTS=DIR"]
 fn a_cancel_leaves_no_process() {
     isolated(|machine| {
         let script = "setsid sleep 600 &\ntouch up\nsleep 600\n";
