@@ -106,7 +106,7 @@ pub struct Ruling {
 
 /// Who may settle an ask. Ordered: each allows less than the one before.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Hold {
@@ -139,6 +139,8 @@ pub enum Source {
     Floor,
     /// MCP's discovery calls.
     Baseline,
+    /// The policy of the service that the config's `parent` names.
+    Parent,
     /// A custom ruleset.
     Component {
         /// Its file.

@@ -71,6 +71,8 @@ pub(crate) const NOTES: usize = 32;
 pub(crate) const MODEL_CALLS: usize = 4;
 pub(crate) const PROMPT: usize = MIB;
 pub(crate) const REPLY: usize = MIB;
+/// Seconds for which an ask may wait for a service's approver.
+pub(crate) const LONGEST_WAIT: u64 = 600;
 /// Bytes in a custom component.
 pub(crate) const COMPONENT: usize = 32 * MIB;
 /// Time to compile one component, or to wait for another process that is compiling it.

@@ -25,7 +25,12 @@ pub(crate) enum Fate {
 
 impl Fate {
     pub(crate) fn of(record: &Record) -> Self {
-        let by_person = matches!(record.origin, Origin::AuthorizerUser | Origin::AuthorizerParent);
+        // A service's rules and its judge are nobody.
+        let settled = record.referral.as_ref().filter(|it| it.decision == Some(record.decision));
+        let by_person = match record.origin {
+            Origin::AuthorizerParent => settled.is_none_or(|it| it.origin == Some(record.origin)),
+            origin => origin == Origin::AuthorizerUser,
+        };
         match record.decision {
             Verdict::Allow if by_person => Self::Approved,
             Verdict::Allow => Self::Allowed,

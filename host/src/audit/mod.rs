@@ -14,7 +14,7 @@ pub use self::file::AuditLog;
 pub(crate) use self::filter::{Filter, moment};
 pub use self::reader::Damaged;
 pub(crate) use self::reader::{Reader, short_id};
-pub use self::record::{Exchange, Fact, Judgement, Record, Sealed};
+pub use self::record::{Exchange, Fact, Judgement, Record, Referral, Sealed};
 pub(crate) use self::tally::{Counts, Summary, Tally};
 
 /// Where the gate writes its records.

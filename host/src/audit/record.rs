@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::decision::{Handling, Operation};
+use crate::decision::{Handling, Hold, Operation};
 use crate::limits::clip;
 use crate::mask::Masker;
 use crate::model::Reply;
@@ -70,6 +70,9 @@ pub struct Record {
     pub facts: Vec<Fact>,
     /// The judge's part, if it was consulted.
     pub judge: Option<Judgement>,
+    /// The other gate's part, if one had a say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub referral: Option<Referral>,
     /// What guests logged.
     pub logs: Vec<String>,
     /// What the user was warned of.
@@ -89,6 +92,24 @@ pub struct Fact {
     pub arguments: Value,
     /// Its result.
     pub answer: Value,
+}
+
+/// What this gate's rules said, and then another gate: a hook's service, or a service's sender.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Referral {
+    /// The answer of this gate's rules alone.
+    pub rules_decision: Verdict,
+    /// Who might settle their ask.
+    pub rules_hold: Option<Hold>,
+    /// Where their answer came from.
+    pub rules_origin: Origin,
+    /// The other gate's answer, if it gave one.
+    pub decision: Option<Verdict>,
+    /// Who gave it there.
+    pub origin: Option<Origin>,
+    /// The id of its record.
+    pub record: Option<String>,
 }
 
 /// What triage was told, and what it said.

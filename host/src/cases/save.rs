@@ -85,7 +85,11 @@ fn case(record: &Record, name: &str, snapshots: Vec<Map<String, Value>>) -> Map<
     });
     let is_gates = !was_answered(record);
     let expect = Expect {
-        decision: if is_gates { record.decision } else { Verdict::Ask },
+        decision: match &record.referral {
+            _ if is_gates => record.decision,
+            Some(referral) => referral.rules_decision,
+            None => Verdict::Ask,
+        },
         origin: is_gates.then_some(record.origin),
         delegable: (is_gates && record.decision == Verdict::Ask).then_some(record.delegable),
         effects: record.effects.clone(),
@@ -121,8 +125,12 @@ fn caveats(record: &Record) -> Vec<&'static str> {
         ),
         (record.truncated, "the record was truncated in the log, so parts of it are missing"),
         (
-            was_answered(record),
+            was_answered(record) && record.referral.is_none(),
             "a person or a parent settled this call, so the case expects the ask",
+        ),
+        (
+            was_answered(record) && record.referral.is_some(),
+            "the parent service had a say in this call, and the case expects what your rules said",
         ),
     ];
     all.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat)).collect()

@@ -80,6 +80,7 @@ fn source(source: &Source) -> String {
         Source::Preset => "the preset (built in)".into(),
         Source::Floor => "the floor (built in)".into(),
         Source::Baseline => "MCP discovery (built in)".into(),
+        Source::Parent => "the parent service's policy".into(),
         Source::Component { path } => format!("the component {path}"),
     }
 }

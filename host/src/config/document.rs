@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::jobs::Jobs;
 use super::judge::JudgeKeys;
+use super::parent::Parent;
 use super::values::{self, Class, CommandKind, Either, Name, OneOrMany};
 use crate::verdict::Verdict;
 
@@ -64,6 +65,8 @@ pub(super) struct Document {
     pub judge: Option<JudgeKeys>,
     /// What `grok_build` may launch.
     pub jobs: Option<Jobs>,
+    /// A service that has a say in the calls of your agents.
+    pub parent: Option<Parent>,
     /// Custom rulesets, which run after the built-in one.
     #[serde(default)]
     pub components: Vec<ComponentEntry>,

@@ -234,7 +234,7 @@ pub(super) struct JudgeKeys {
     pub component: Option<ComponentEntry>,
 }
 
-fn address<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> {
+pub(super) fn address<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> {
     let valid = |text: &String| {
         reqwest::Url::parse(text).is_ok_and(|url| {
             matches!(url.scheme(), "http" | "https")
@@ -245,7 +245,7 @@ fn address<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> 
     checked(d, valid, "an http:// or https:// address with no user or password in it")
 }
 
-fn variable<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> {
+pub(super) fn variable<'de, D: Deserializer<'de>>(d: D) -> Result<Option<String>, D::Error> {
     let valid = |name: &String| {
         name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -262,6 +262,6 @@ fn fraction<'de, D: Deserializer<'de>>(d: D) -> Result<Option<f64>, D::Error> {
     checked(d, |number| (0.0..=1.0).contains(number), "a number from 0 to 1")
 }
 
-fn temperature<'de, D: Deserializer<'de>>(d: D) -> Result<Option<f64>, D::Error> {
+pub(super) fn temperature<'de, D: Deserializer<'de>>(d: D) -> Result<Option<f64>, D::Error> {
     checked(d, |number| (0.0..=2.0).contains(number), "a number from 0 to 2")
 }

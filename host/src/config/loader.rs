@@ -78,6 +78,7 @@ impl Loader {
         let mut files: Vec<_> = sources::all_places(&self.places, scope)
             .chain(sources.into_iter().filter_map(|source| source.path))
             .chain(components.map(|entry| entry.path.clone()))
+            .chain(trusted.parent().and_then(|parent| parent.token_file.clone()))
             .collect();
         files.sort_unstable();
         files.dedup();

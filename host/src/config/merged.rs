@@ -14,6 +14,7 @@ use super::error::{ConfigError, printable};
 use super::jobs::Jobs;
 use super::judge::{Judge, JudgeMode};
 use super::layer::Layer;
+use super::parent::Parent;
 use super::sources::Format;
 use super::trust::Pins;
 use super::values::Either;
@@ -78,6 +79,8 @@ pub struct Config {
     triage: Option<ComponentEntry>,
     #[serde(default)]
     jobs: Jobs,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    parent: Option<Box<Parent>>,
     workspace_roots: Vec<PathBuf>,
     forwarding_timeout_ms: Option<u64>,
     prompt_timeout_ms: Option<u64>,
@@ -139,6 +142,10 @@ impl Config {
 
     pub(crate) fn jobs(&self) -> &Jobs {
         &self.jobs
+    }
+
+    pub(crate) fn parent(&self) -> Option<&Parent> {
+        self.parent.as_deref()
     }
 
     /// The `workspaceRoots` of all layers, as absolute paths.
@@ -214,6 +221,11 @@ impl Config {
         Self { components, digest: OnceLock::new(), ..self.clone() }
     }
 
+    /// This config with other settings for its judge.
+    pub(crate) fn with_judge(self, judge: Judge) -> Self {
+        Self { judge, digest: OnceLock::new(), ..self }
+    }
+
     /// This config with the judge off.
     pub(crate) fn without_judge(self: Arc<Self>) -> Arc<Self> {
         if self.judge.mode == JudgeMode::Off {
@@ -225,7 +237,7 @@ impl Config {
     }
 
     /// Merges `layers`, earliest first. A repository's layers have their components pinned to
-    /// `pins`; with none they are untrusted, and lose their components, judge and jobs.
+    /// `pins`; with none they are untrusted, and lose their components, judge, jobs and parent.
     pub(super) fn merge(
         layers: &[&Layer],
         pins: Option<&Pins>,
@@ -272,6 +284,15 @@ impl Config {
             }
         }
 
+        let naming = trusted.iter().rfind(|layer| layer.document.parent.is_some());
+        let parent = naming.map_or(Ok(None), |layer| Parent::of(layer, scope, user_home))?;
+        let token_file = parent.as_ref().and_then(|it| it.token_file.as_ref());
+        let token_rule = naming.zip(token_file).map(|(layer, file)| Rule {
+            surface: "path_read".into(),
+            reason: Some("it holds the token of toolgate's parent".into()),
+            ..rule(layer, &["parent"], &file.to_string_lossy(), &Either::Short(Verdict::Deny))
+        });
+
         let MergedJudge { judge, policy_source, policy_fault } = judge(&trusted)?;
         let mut config = Self {
             version: SNAPSHOT_VERSION,
@@ -283,6 +304,7 @@ impl Config {
             components: components.collect::<Result<_, _>>()?,
             triage: triage.transpose()?,
             jobs,
+            parent: parent.map(Box::new),
             workspace_roots: roots.collect::<Result<_, _>>()?,
             forwarding_timeout_ms: documents().rev().find_map(|d| d.forwarding_timeout_ms),
             prompt_timeout_ms: documents().rev().find_map(|d| d.prompt_timeout_ms),
@@ -295,11 +317,12 @@ impl Config {
             rules: Vec::new(),
             digest: OnceLock::new(),
         };
-        config.add_rules(layers);
+        config.add_rules(layers, token_rule);
         Ok(config)
     }
 
-    fn add_rules(&mut self, layers: &[&Layer]) {
+    /// `last` ends its surface, so that no other rule overrides it.
+    fn add_rules(&mut self, layers: &[&Layer], mut last: Option<Rule>) {
         let mut surfaces: IndexMap<&str, Either<Rule, IndexMap<&str, Rule>>> = IndexMap::new();
         let mut effects = IndexMap::new();
         for layer in layers {
@@ -319,10 +342,15 @@ impl Config {
             }
             effects.extend(rules(layer, &["effects"], &layer.document.effects));
         }
+        let name = last.as_ref().map(|rule| rule.surface.clone());
+        if let Some(name) = &name {
+            surfaces.entry(name).or_insert(Either::Long(IndexMap::new()));
+        }
         for (surface, rules) in surfaces {
+            let last = last.take_if(|rule| rule.surface == surface);
             let range = match rules {
-                Either::Short(rule) => self.number([rule]),
-                Either::Long(rules) => self.number(rules.into_values()),
+                Either::Short(rule) => self.number([rule].into_iter().chain(last)),
+                Either::Long(rules) => self.number(rules.into_values().chain(last)),
             };
             self.surfaces.push(surface.to_owned());
             self.surface_rules.push(range);

@@ -7,7 +7,7 @@ use super::detached::{Absent, Preloaded};
 use super::lane::Lane;
 use super::{
     Authorizer, ConfigSource, Conversation, Gate, Ledger, LocalLedger, LocalMachine, Machine,
-    Parts, Selector, Shadow,
+    Parts, Referee, Selector, Shadow,
 };
 use crate::audit::{AuditLog, AuditSink};
 use crate::config::Loader;
@@ -28,6 +28,7 @@ pub struct GateBuilder {
     model: Option<Arc<dyn Model>>,
     selector: Box<dyn Selector>,
     conversation: Option<Arc<dyn Conversation>>,
+    referee: Option<Arc<dyn Referee>>,
     ledger: Box<dyn Ledger>,
     shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
     limits: Limits,
@@ -45,6 +46,7 @@ impl GateBuilder {
             model: None,
             selector: Box::new(None::<Arc<dyn Authorizer>>),
             conversation: None,
+            referee: None,
             ledger: Box::new(LocalLedger::new(places.clone())),
             shadows: None,
             limits: Limits::default(),
@@ -64,6 +66,7 @@ impl GateBuilder {
             model: Some(Arc::new(Absent)),
             selector: Box::new(None::<Arc<dyn Authorizer>>),
             conversation: None,
+            referee: None,
             ledger: Box::new(Absent),
             shadows: None,
             limits: Limits::default(),
@@ -88,6 +91,10 @@ impl GateBuilder {
 
     pub(crate) fn selector(self, selector: impl Selector + 'static) -> Self {
         Self { selector: Box::new(selector), ..self }
+    }
+
+    pub(crate) fn referee(self, referee: impl Referee + 'static) -> Self {
+        Self { referee: Some(Arc::new(referee)), ..self }
     }
 
     pub(crate) fn conversation(self, conversation: impl Conversation + 'static) -> Self {
@@ -147,6 +154,7 @@ impl GateBuilder {
             connections: Arc::default(),
             selector: self.selector,
             conversation: self.conversation,
+            referee: self.referee,
             ledger: self.ledger,
             shadows: self.shadows,
             limits: self.limits,

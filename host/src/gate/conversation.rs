@@ -76,7 +76,7 @@ impl Trial<'_> {
     }
 
     /// To know less of the session only ever asks more, so a failure is a warning.
-    async fn consult<T: Send + 'static>(
+    pub(super) async fn consult<T: Send + 'static>(
         &mut self,
         question: impl FnOnce(&dyn Conversation) -> Result<T> + Send + 'static,
     ) -> Option<T> {

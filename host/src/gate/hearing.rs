@@ -12,7 +12,7 @@ use crate::audit::{Exchange, Judgement};
 use crate::config::Config;
 use crate::deadline::{Deadline, isolated_on};
 use crate::decision::Intent;
-use crate::mask::{MASK, Masker};
+use crate::mask::Masker;
 use crate::model::Model;
 use crate::request::{Request, Site};
 use crate::sandbox::{Brief, Call, Opinion, Policy, Run, Tape, Triage};
@@ -47,16 +47,9 @@ impl Hearing {
     pub(super) fn prepare(request: &Request, case: &Case) -> Result<Self> {
         let mut masker = Masker::default();
         let mut input = request.input.clone();
-        masker.json(&mut input);
-        let echoed = masker.echoed();
         let mut intents: Vec<_> = case.operations.iter().map(|op| op.intent.clone()).collect();
-        intents.iter_mut().for_each(|intent| masker.intent(intent));
-        let hides = |intent: &Intent| {
-            let program = intent.words.first().into_iter().flatten();
-            program.chain(intent.paths.iter().map(|(_, path)| path)).any(|it| it.contains(MASK))
-        };
         ensure!(
-            !echoed && !intents.iter().any(hides),
+            masker.call(&mut input, &mut intents),
             "masking a credential would hide what the call does"
         );
 
@@ -140,6 +133,7 @@ impl Judge {
             deadline: Instant::now() + parts.limits.hearing.unwrap_or(settings.timeout()),
             tape: tape.clone(),
         };
+        let _room = parts.lane.as_ref().map(|lane| lane.hearing()).transpose()?;
         let runtime =
             parts.lane.as_ref().map_or_else(Handle::current, |it| it.background().clone());
         let result =

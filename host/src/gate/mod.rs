@@ -19,6 +19,7 @@ mod lane;
 mod ledger;
 mod machine;
 mod outcome;
+mod referral;
 mod rules;
 mod ruling;
 mod shadow;
@@ -43,9 +44,10 @@ pub(crate) use self::lane::Lane;
 pub use self::ledger::{Ledger, LocalLedger, Turn};
 pub use self::machine::{LocalMachine, Machine};
 use self::outcome::{Open, Outcome};
+pub(crate) use self::referral::{Matter, Referee, Review};
 pub use self::rules::ConfigSource;
 pub use self::shadow::Shadow;
-use crate::audit::{AuditSink, Judgement, Record};
+use crate::audit::{AuditSink, Judgement, Record, Referral};
 use crate::config::Config;
 use crate::deadline::{Deadline, caught, isolated};
 use crate::decision::{Decision, Handling, Operation};
@@ -74,6 +76,7 @@ struct Parts {
     connections: Arc<Connections>,
     selector: Box<dyn Selector>,
     conversation: Option<Arc<dyn Conversation>>,
+    referee: Option<Arc<dyn Referee>>,
     ledger: Box<dyn Ledger>,
     /// Takes the shadows, in place of a task on the caller's runtime.
     shadows: Option<Box<dyn Fn(Shadow) + Send + Sync>>,
@@ -92,6 +95,7 @@ struct Case {
     ceiling: Option<Arc<Config>>,
     operations: Vec<Operation>,
     judgement: Option<Judgement>,
+    referral: Option<Referral>,
     handling: Option<Handling>,
     warnings: Vec<String>,
 }
@@ -122,7 +126,10 @@ impl Gate {
     pub(crate) async fn decide_metered(&self, request: Request) -> (Decision, u64) {
         let mut trial = self.trial(request);
         let outcome = trial.apply_rules().await;
-        let outcome = trial.mind_session(outcome).await;
+        let mut outcome = trial.mind_session(outcome).await;
+        if let Some(referee) = trial.referee(&outcome) {
+            outcome = Box::pin(trial.refer(referee, outcome)).await;
+        }
         let tape = trial.tape.clone();
         let decision = match outcome.open() {
             Some(open) => trial.settle(open, outcome).await,
@@ -304,6 +311,7 @@ impl Trial<'_> {
             components: tape.components(),
             facts: tape.facts(),
             judge: case.judgement.clone(),
+            referral: case.referral.clone(),
             logs: tape.logs(),
             warnings: case.warnings.clone(),
             masked: false,

@@ -1,5 +1,5 @@
 //! The answer to a whole call. Its fields are private, so the constructors here are all the ways
-//! to an allow: the rules, yolo, a grant, a model and the inner authorizer.
+//! to an allow: the rules, yolo, a grant, a model, a parent service and the inner authorizer.
 
 use std::fmt::Display;
 
@@ -79,6 +79,21 @@ impl Outcome {
                 Self::settled(Verdict::Deny, origin, reason)
             }
         }
+    }
+
+    /// Another gate's word, which lifts no deny.
+    pub(super) fn by_referee(self, consent: Consent) -> Self {
+        let (verdict, reason) = match consent {
+            _ if self.verdict == Verdict::Deny => return self,
+            Consent::Given(reason) => (Verdict::Allow, reason),
+            Consent::Refused(reason) => (Verdict::Deny, reason),
+        };
+        Self::settled(verdict, Origin::AuthorizerParent, reason)
+    }
+
+    pub(super) fn at_least_ask(self, hold: Hold, origin: Origin, reason: String) -> Self {
+        let ask = Self { verdict: Verdict::Ask, hold: Some(hold), origin, reason };
+        if ask.is_stricter_than(&self) { ask } else { self }
     }
 
     fn settled(verdict: Verdict, origin: Origin, reason: String) -> Self {

@@ -161,6 +161,12 @@ impl Approvals {
         Stored(self.asks.join(call.id())).take::<Ask>().map(drop)
     }
 
+    /// Whether the call has an approval. It is not spent.
+    pub(crate) fn is_given(&self, call: &Exact) -> bool {
+        let approval = Stored::named(&self.given, &call.key()).read::<Approval>();
+        approval.is_ok_and(|it| it.is_some_and(|it| it.until > Timestamp::now()))
+    }
+
     /// Uses up the call's approval, if it has one.
     pub(crate) fn spend(&self, call: &Exact, operations: &[Operation]) -> Result<Option<Cover>> {
         let approval: Option<Approval> = Stored::named(&self.given, &call.key()).take()?;

@@ -16,7 +16,7 @@ use super::gemini::Gemini;
 use super::openai_chat::OpenaiChat;
 use super::openai_responses::OpenaiResponses;
 use super::{Model, Prompt, Reply};
-use crate::config::{Judge, JudgeApi};
+use crate::config::{Judge, JudgeApi, is_loopback};
 use crate::limits;
 
 const ATTEMPTS: u32 = 3;
@@ -43,25 +43,22 @@ impl Connections {
         if let Some(client) = cell.get() {
             return Ok(client);
         }
-        // An error means that the embedding program has chosen a provider already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange; aws-lc is slow to build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would take the key and the prompt to a server that the user did not name.
-        let mut builder = Client::builder().redirect(redirect::Policy::none());
-        if is_local {
-            builder = builder.no_proxy().tls_certs_only([]);
-        }
-        let client = builder.build().context("cannot set up the HTTP client")?;
+        let client = client(url).build().context("cannot set up the HTTP client")?;
         Ok(cell.get_or_init(|| client))
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+/// A client for this address, and for others that are as local as it is.
+pub(crate) fn client(url: &Url) -> reqwest::ClientBuilder {
+    // An error means that the embedding program has chosen a provider already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange; aws-lc is slow to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect would take the key and the prompt to a server that the user did not name.
+    let builder = Client::builder().redirect(redirect::Policy::none());
+    if url.scheme() == "http" && is_loopback(url) {
+        return builder.no_proxy().tls_certs_only([]);
+    }
+    builder
 }
 
 struct HttpModel {

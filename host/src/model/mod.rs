@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::http::Connections;
+pub(crate) use self::http::{Connections, client};
 
 /// Part of the judge's identity. Raise it when a request or the reading of a reply changes.
 pub(crate) const WIRE_VERSION: &str = "1";

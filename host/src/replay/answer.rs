@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::audit::Record;
-use crate::decision::{Hold, Operation};
+use crate::decision::{Decision, Hold, Operation};
 use crate::gate::AUTHORIZER_FAILED;
 use crate::verdict::{Origin, Verdict};
 
@@ -18,6 +18,14 @@ pub struct Standing {
     /// Who may settle it. Only an ask has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+}
+
+impl Standing {
+    /// Of a decision that nothing after the rules had a say in.
+    pub(crate) fn of(decision: &Decision) -> Self {
+        let hold = decision.asked().filter_map(|operation| operation.ruling.hold).max();
+        Self { verdict: decision.verdict, hold: hold.filter(|_| decision.verdict == Verdict::Ask) }
+    }
 }
 
 impl fmt::Display for Standing {
@@ -48,16 +56,26 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub(super) fn recorded(record: &Record) -> Self {
+    pub(crate) fn recorded(record: &Record) -> Self {
         Self::of(record, &record.operations)
     }
 
     pub(super) fn of(record: &Record, operations: &[Operation]) -> Self {
-        if record.decision != Verdict::Ask && !was_settled(record) {
-            let rules = Standing { verdict: record.decision, hold: None };
-            return Self { rules, origin: Some(record.origin), judge: None };
+        let (verdict, hold, origin) = match &record.referral {
+            Some(it) => (it.rules_decision, it.rules_hold, it.rules_origin),
+            None => (
+                if was_settled(record) { Verdict::Ask } else { record.decision },
+                operations.iter().filter_map(|operation| operation.ruling.hold).max(),
+                record.origin,
+            ),
+        };
+        if verdict != Verdict::Ask {
+            return Self {
+                rules: Standing { verdict, hold: None },
+                origin: Some(origin),
+                judge: None,
+            };
         }
-        let hold = operations.iter().filter_map(|operation| operation.ruling.hold).max();
         let judge = match record.origin {
             Origin::AuthorizerModel => Some(record.decision),
             _ => record.judge.as_ref().filter(|judge| judge.enforced).and_then(|it| it.verdict),
@@ -65,7 +83,7 @@ impl Answer {
         Self { rules: Standing { verdict: Verdict::Ask, hold }, origin: None, judge }
     }
 
-    pub(super) fn is_fault(self) -> bool {
+    pub(crate) fn is_fault(self) -> bool {
         self.origin == Some(Origin::Fault)
     }
 }

@@ -24,11 +24,10 @@ use super::store::{PATIENCE, Store};
 use crate::deadline::lock;
 use crate::decision::{Decision, Operation};
 use crate::gate::{Authorizer, Consent, GateBuilder, Role};
+use crate::limits::LONGEST_WAIT;
 use crate::mask::Masker;
 use crate::request::Request;
 
-/// The longest wait, in seconds.
-pub(crate) const LONGEST_WAIT: u64 = 600;
 /// Bytes of one ask. No part is left out, so a larger one is denied.
 const SHOWN_BYTES: usize = 1 << 20;
 const POLL: Duration = Duration::from_millis(100);

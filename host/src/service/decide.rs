@@ -20,14 +20,19 @@ pub(super) fn confined(app: &App, tenant: &Tenant, machine: Recorded) -> GateBui
 pub(super) async fn decide(
     app: &Arc<App>,
     caller: &Caller,
-    call: Call,
+    mut call: Call,
 ) -> Result<Decision, Problem> {
     let (start, tenant, waits) = (Instant::now(), &caller.tenant, call.wait_seconds > 0);
+    let (seconds, asked) = (call.wait_seconds, std::mem::take(&mut call.asked));
     let (request, machine) = call.open().map_err(Problem::bad_request)?;
     let gate = confined(app, tenant, machine)
         .audit(app.recorder.sink(tenant.id.clone(), tenant.policy.version));
     let gate = tenant.policy.equip(app, tenant, gate).await?;
-    let decision = gate.build()?.decide(request).await;
+    let gate = if asked.is_empty() { gate } else { gate.referee(super::sender::Sender(asked)) };
+    let decision = match seconds {
+        0 => gate.build()?.decide(request).await,
+        _ => Box::pin(super::asks::decide(app, caller, gate, request, seconds)).await?,
+    };
     if decision.record.is_none() {
         return Err(Problem::unavailable(
             "the decision could not be recorded, so there is none; try again",

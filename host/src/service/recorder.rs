@@ -1,6 +1,7 @@
 //! Group commit: the records that arrive during one write share the next.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +10,7 @@ use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::store::{PATIENCE, Row, Store};
+use super::store::{PATIENCE, Row, Store, patiently};
 use crate::audit::{AuditSink, Sealed};
 
 const GROUP: usize = 512;
@@ -18,11 +19,13 @@ const LINGER: Duration = Duration::from_millis(2);
 const QUEUE: usize = 8 * GROUP;
 
 #[derive(Clone)]
-pub(super) struct Recorder(mpsc::Sender<(Row, oneshot::Sender<bool>)>);
+pub(super) struct Recorder(mpsc::Sender<(Row, oneshot::Sender<bool>)>, Arc<AtomicBool>);
 
 impl Recorder {
     pub(super) fn start(store: Store, commits: Counter) -> Self {
         let (sender, mut queue) = mpsc::channel::<(Row, oneshot::Sender<bool>)>(QUEUE);
+        let failing = Arc::new(AtomicBool::new(false));
+        let recorder = Self(sender, failing.clone());
         tokio::spawn(async move {
             let (mut group, mut was_shared) = (Vec::new(), false);
             while queue.recv_many(&mut group, GROUP).await > 0 {
@@ -44,16 +47,32 @@ impl Recorder {
                         tracing::error!(error = format!("{error:#}"), "cannot write the audit log")
                     }
                 }
+                if stored.is_err() && !failing.swap(true, Ordering::Relaxed) {
+                    tokio::spawn(recover(store.clone(), failing.clone()));
+                }
                 waiting.into_iter().for_each(|it| drop(it.send(stored.is_ok())));
             }
         });
-        Self(sender)
+        recorder
+    }
+
+    /// Whether a write has failed, and the database has taken none since.
+    pub(super) fn is_failing(&self) -> bool {
+        self.1.load(Ordering::Relaxed)
     }
 
     /// The sink for one tenant's decisions under one version of its policy.
     pub(super) fn sink(&self, tenant: Arc<str>, version: i64) -> impl AuditSink + use<> {
         Sink { recorder: self.clone(), tenant, version }
     }
+}
+
+/// A replica that is not ready gets no calls, so none of theirs would show that writes work again.
+async fn recover(store: Store, failing: Arc<AtomicBool>) {
+    while patiently(store.try_write()).await.is_err() {
+        sleep(Duration::from_millis(200)).await;
+    }
+    failing.store(false, Ordering::Relaxed);
 }
 
 struct Sink {

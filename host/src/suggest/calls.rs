@@ -170,7 +170,7 @@ fn wants(record: &Record, decision: &Decision, tried: &[Rule]) -> Result<BTreeSe
 fn is_wanted(op: &Operation) -> bool {
     match &op.ruling.source {
         Source::Rule { pattern, .. } => pattern != "*",
-        Source::Component { .. } => true,
+        Source::Component { .. } | Source::Parent => true,
         Source::Preset | Source::Floor | Source::Baseline => false,
     }
 }

@@ -1,16 +1,20 @@
 //! One run of an agent's hook: a payload in, and the agent's own form of the answer out.
 
+mod client;
 mod console;
 mod memory;
 mod parent;
 mod person;
 mod roots;
 mod route;
+mod service;
 mod watchdog;
 
 use std::io::{self, BufRead, Read};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -19,12 +23,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::runtime;
 
+pub(crate) use self::client::exchange;
 pub(crate) use self::console::{Console, Lines, Wanted};
 use self::memory::Memory;
 pub(crate) use self::parent::Inbox;
 pub(crate) use self::person::describe;
 use self::route::Route;
 pub(crate) use self::route::ToWatcher;
+use self::service::Service;
 pub(crate) use self::watchdog::{BLOCK, Watchdog};
 use super::protocol::pi::Dialogs;
 use super::protocol::{self, Call, Event, Message, Prompt, Reply};
@@ -115,7 +121,13 @@ impl Hook {
         let approvals = Approvals::new(&self.places);
         let spending = (prompt != Prompt::Due).then(|| approvals.clone());
         let shadows = self.shadows.clone();
+        let is_unattended = Arc::new(AtomicBool::new(false));
         let gate = Gate::builder(self.places.clone())
+            .referee(Service {
+                watchdog: self.watchdog.clone(),
+                approvals: spending.clone(),
+                is_unattended: is_unattended.clone(),
+            })
             .selector(Route { hook: self.clone(), session: session.clone(), prompt })
             .conversation(Memory {
                 agent: self.agent,
@@ -138,7 +150,9 @@ impl Hook {
             let prompts = decision.handling == Some(Handling::Prompt);
             noted.push(session.expect(&name, &decision.operations, prompts));
         }
-        let by_person = matches!(decision.origin, Origin::Session | Origin::AuthorizerParent);
+        let by_person = decision.origin == Origin::Session
+            || decision.origin == Origin::AuthorizerParent
+                && !is_unattended.load(Ordering::Relaxed);
         if let Some((tool, input)) =
             sequel.filter(|_| by_person && decision.verdict == Verdict::Allow)
         {
@@ -149,7 +163,7 @@ impl Hook {
         Ok(reply(&decision, vouch, hint.map(|call| call.hint(&self.places))))
     }
 
-    /// Keeps a turn of the user's, if there is a judge to show it to.
+    /// Keeps a turn of the user's, if there may be a judge to show it to.
     fn witness(&self, session: &Session, text: String, payload: &Value) -> Result<()> {
         let cwd = payload["cwd"].as_str().or(payload["ctx"]["cwd"].as_str());
         let cwd = real(Path::new(cwd.context("the prompt's payload has no `cwd`")?));
@@ -161,7 +175,8 @@ impl Hook {
             read_pi_files: self.agent == Agent::Pi,
             global: Global::Default,
         })?;
-        if loaded.trusted.judge().mode == JudgeMode::Off || text.is_empty() {
+        let config = loaded.trusted;
+        if config.judge().mode == JudgeMode::Off && config.parent().is_none() || text.is_empty() {
             return Ok(());
         }
         session.add_prompt(text)

@@ -1,5 +1,6 @@
 //! `toolgate doctor`.
 
+mod parent;
 mod registration;
 mod self_test;
 mod setup;
@@ -46,7 +47,7 @@ enum Status {
 #[derive(PartialEq, Eq, Serialize)]
 struct Check {
     status: Status,
-    /// An agent's name, `state`, `config`, `trust`, `judge` or `agents`.
+    /// An agent's name, `state`, `config`, `trust`, `judge`, `parent` or `agents`.
     subject: &'static str,
     message: String,
     fix: Option<String>,
@@ -156,6 +157,7 @@ async fn examine(args: &Args, places: &Places) -> Result<Report> {
     doctor.config(&clients).await;
     doctor.trust();
     doctor.judges(&clients).await;
+    doctor.parents(&clients).await;
     Ok(doctor.report)
 }
 

@@ -38,7 +38,7 @@ enum Effect {
 }
 
 /// A registered command, with a state folder and a workspace of its own. It leaves nothing in the
-/// user's log, spends no approval and reaches no parent.
+/// user's log, spends no approval and reaches no parent process.
 struct Bench {
     hook: Invocation,
     cwd: PathBuf,

@@ -155,7 +155,7 @@ impl Doctor<'_> {
         self.report.problem("judge", Problem::minor(cause, qualify));
     }
 
-    fn scope(&self, client: Option<Agent>) -> Scope {
+    pub(super) fn scope(&self, client: Option<Agent>) -> Scope {
         let request = request(client, "", &self.cwd);
         Scope {
             workspace: workspace_of(&self.cwd, self.places.user_home.as_deref()),

@@ -92,6 +92,8 @@ fn judgement(out: &mut impl Write, judge: &Judgement) -> io::Result<()> {
 }
 
 fn settlement(record: &Record) -> &'static str {
+    let by_service =
+        record.referral.as_ref().is_some_and(|it| it.decision == Some(record.decision));
     match (record.origin, record.decision, record.handling) {
         (_, Verdict::Ask, Some(Handling::Prompt)) => {
             "at the agent's own prompt, whose answer toolgate does not see"
@@ -109,6 +111,7 @@ fn settlement(record: &Record) -> &'static str {
         (Origin::Yolo, ..) => "by yoloMode",
         (Origin::AuthorizerModel, ..) => "by the judge",
         (Origin::AuthorizerUser, ..) => "at toolgate's prompt to the person",
+        (Origin::AuthorizerParent, ..) if by_service => "by the parent service",
         (Origin::AuthorizerParent, ..) => "at the parent's prompt to the person",
         (Origin::AuthorizerDenying, ..) => "by the refusal, since nobody could be asked",
         (Origin::Fault, ..) => "by nobody: something failed, which denies the call",
@@ -145,6 +148,7 @@ fn remedy(Operation { intent, ruling }: &Operation) -> Option<String> {
         (Source::Rule { surface, pattern, location }, ..) => {
             format!("edit the {surface} rule \"{pattern}\" at {location}")
         }
+        (Source::Parent, ..) => "change the tenant's policy on the parent service".into(),
         (Source::Component { path }, ..) => format!("change the component {path}"),
         _ if intent.effects.iter().any(|name| name == "guard.state") => {
             "nothing lets an agent do this; run it yourself".into()

@@ -34,6 +34,7 @@ async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
     match (app.stopping.is_cancelled(), app.tenants.is_current()) {
         (true, _) => Err(Problem::unavailable("it is shutting down")),
         (_, false) => Err(Problem::unavailable("the database does not answer")),
+        _ if app.recorder.is_failing() => Err(Problem::unavailable("the database takes no writes")),
         _ => Ok("ready\n"),
     }
 }

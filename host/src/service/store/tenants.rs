@@ -13,7 +13,18 @@ use super::tokens::{self, Role, Token};
 use super::{Store, now};
 
 /// The tables of what a tenant owns, less its log, which is too long for one transaction.
-const OWNED: &[&str] = &["asks", "tokens"];
+const OWNED: &[&str] = &[
+    "asks",
+    "tokens",
+    "versions",
+    "earlier_versions",
+    "components",
+    "cohort_events",
+    "cohorts",
+    "cohort_runs",
+    "denials",
+    "shadows",
+];
 
 /// A tenant as the operator sees it.
 #[derive(Serialize)]
@@ -117,6 +128,14 @@ impl Store {
             delete.bind(id).execute(&mut *change).await?;
         }
         Ok(change.commit().await?)
+    }
+
+    /// A write that changes nothing.
+    pub(crate) async fn try_write(&self) -> Result<()> {
+        Ok(sqlx::query("UPDATE clock SET revision = revision")
+            .execute(&self.pool)
+            .await
+            .map(drop)?)
     }
 
     pub(crate) async fn revision(&self) -> Result<i64> {
