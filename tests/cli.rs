@@ -157,3 +157,9 @@ fn the_readme_shows_what_the_sample_prints() {
         assert!(verdicts.iter().any(|line| line.starts_with(verdict)), "{shown}");
     }
 }
+
+#[test]
+fn completions_know_the_subcommands() {
+    let output = Scratch::new().run(&["completions", "bash"]);
+    assert!(text(&output.stdout).contains("toolgate,approve)"), "{output:?}");
+}

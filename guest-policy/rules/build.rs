@@ -140,7 +140,11 @@ impl Tables {
     fn lists(&self) -> Result<String> {
         let mut code = String::new();
         for (name, words) in &self.lists {
-            writeln!(code, "pub static {}: List = List(&{words:?}, &sketches({words:?}));", shout(name))?;
+            writeln!(
+                code,
+                "pub static {}: List = List(&{words:?}, &sketches({words:?}));",
+                shout(name)
+            )?;
         }
         let all: Vec<_> =
             self.lists.keys().map(|name| format!("({name:?}, &{})", shout(name))).collect();

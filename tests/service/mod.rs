@@ -20,5 +20,15 @@ macro_rules! on_both {
     )+};
 }
 
+mod asks;
+mod components;
+mod console;
 mod decisions;
+mod judge;
+mod log;
+mod parent;
+mod policies;
+mod replicas;
+mod routes;
 pub mod support;
+mod tokens;

@@ -25,7 +25,8 @@ const SDK: &[(&str, &str)] = files!("sdk/" => "sdk/src/":
     "component/mod.rs" "component/ruleset.rs" "component/triage.rs");
 
 /// Without `builtin.wit`, which no custom policy may import.
-const WIT: &[(&str, &str)] = files!("wit/" => "sdk/wit/": "request.wit" "ruleset.wit" "triage.wit" "authority.wit");
+const WIT: &[(&str, &str)] =
+    files!("wit/" => "sdk/wit/": "request.wit" "ruleset.wit" "triage.wit" "authority.wit");
 
 /// Writes a working project into `folder`, which must be missing or empty.
 pub fn create(folder: &Path, world: World) -> Result<()> {

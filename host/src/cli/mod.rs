@@ -19,8 +19,8 @@ mod replay;
 mod selection;
 mod serve;
 mod shadow;
-mod tenant;
 mod suggest;
+mod tenant;
 mod terminal;
 mod trust;
 mod view;
@@ -30,7 +30,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// The permission gate for coding agents: allow, ask or deny, and why.
 #[derive(Parser)]
@@ -88,10 +88,14 @@ enum Command {
     Serve(serve::Args),
     /// Make and manage the tenants of `serve`
     Tenant(tenant::Args),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of the config
     Schema,
     #[command(hide = true)]
     Shadow,
+    #[command(hide = true)]
+    Precompile,
     #[command(hide = true)]
     Supervise { job: String },
 }
@@ -122,7 +126,9 @@ pub fn run() -> ExitCode {
             .map(|()| ExitCode::SUCCESS),
         Command::Serve(args) => places.and_then(|places| serve::run(&args, &places)),
         Command::Tenant(args) => places.and_then(|places| tenant::run(&args, &places)),
+        Command::Precompile => crate::sandbox::precompile(),
         Command::Shadow => shadow::run(),
+        Command::Completions { shell } => completions(shell),
         Command::Schema => schema(),
     };
     result.unwrap_or_else(|error| {
@@ -133,6 +139,13 @@ pub fn run() -> ExitCode {
         }
         ExitCode::FAILURE
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "toolgate", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn schema() -> Result<ExitCode> {

@@ -29,7 +29,7 @@ pub struct Args {
     settings: Option<PathBuf>,
 
     /// The least that is logged. `debug` adds a line for each request
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    #[arg(long, value_name = "LEVEL", env = "TOOLGATE_LOG_LEVEL", default_value = "info")]
     log_level: Level,
 }
 

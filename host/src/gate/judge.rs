@@ -15,7 +15,7 @@ use crate::verdict::Verdict;
 const BREAKER: u32 = 3;
 
 pub(super) const UNPROVEN: &str = "this judge has passed no cohort, so `enforce` acts as `shadow`; qualify it with \
-                        `toolgate cohort run`, or set `judge.allowUnproven`";
+                        `toolgate cohort run` (on a service, `POST /v1/cohorts`), or set `judge.allowUnproven`";
 
 /// What triage did with a delegable ask.
 pub(super) enum Triaged {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout_at;
 
 use crate::deadline::{Deadline, Stopped, lock};
@@ -19,17 +19,26 @@ const SHORT: usize = 8 << 10;
 /// have in a burst. Past that, its calls do not try.
 const OVERRUNS: (Duration, u32) = (Duration::from_millis(500), 8);
 
+/// Hearings at once. Each holds a slot of the shared pool for as long as its model takes.
+const HEARINGS: usize = 16;
+
 /// One tenant's share of the slow threads.
 pub(crate) struct Lane {
     background: Handle,
     turns: Arc<Semaphore>,
+    hearings: Semaphore,
     /// When its overruns so far will have been paid off.
     debt: Mutex<Instant>,
 }
 
 impl Lane {
     pub(crate) fn new(background: Handle, width: usize) -> Self {
-        Self { background, turns: Semaphore::new(width).into(), debt: Instant::now().into() }
+        Self {
+            background,
+            turns: Semaphore::new(width).into(),
+            hearings: Semaphore::new(HEARINGS),
+            debt: Instant::now().into(),
+        }
     }
 
     /// The small budget, if this call may try it.
@@ -59,6 +68,12 @@ impl Lane {
         let turn = turn.map_err(|_| Stopped::Late)?;
         // The work holds the turn, also once nobody waits for it.
         deadline.watch(self.background.spawn_blocking(move || (work(), drop(turn)).0)).await
+    }
+
+    /// Room for one more hearing, if there is any.
+    pub(super) fn hearing(&self) -> anyhow::Result<SemaphorePermit<'_>> {
+        let full = |_| anyhow::anyhow!("this tenant has {HEARINGS} hearings under way already");
+        self.hearings.try_acquire().map_err(full)
     }
 
     /// Where a tenant's triage runs.

@@ -102,7 +102,13 @@ pub(crate) struct Jobs {
 impl Jobs {
     pub(crate) fn new(places: Places, cwd: PathBuf, config_file: Option<PathBuf>) -> Result<Self> {
         let sandbox = Arc::new(Sandbox::cached_in(places.state.join("code"))?);
-        Ok(Self { places, cwd: cwd.canonicalize().unwrap_or(cwd), config_file, sandbox, lists_all: true })
+        Ok(Self {
+            places,
+            cwd: cwd.canonicalize().unwrap_or(cwd),
+            config_file,
+            sandbox,
+            lists_all: true,
+        })
     }
 
     /// An id is authority over its job, so an agent is told none from another workspace.
@@ -130,7 +136,8 @@ impl Jobs {
                 Admission::NeedsConsent(refusal, ask) => Outcome::NeedsConsent(refusal, ask),
             })
         });
-        outcome.unwrap_or_else(|error| Outcome::Refused(Refusal::new("fault", format!("{error:#}"))))
+        outcome
+            .unwrap_or_else(|error| Outcome::Refused(Refusal::new("fault", format!("{error:#}"))))
     }
 
     fn lists(&self, job: &Job) -> bool {

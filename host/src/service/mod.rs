@@ -4,12 +4,16 @@
 //! environment for a tenant: a call's folders and facts come with the request.
 
 mod api;
+mod asks;
 mod decide;
 mod metrics;
 pub(crate) mod operator;
 mod policy;
+mod reading;
 mod recorder;
 mod remote;
+mod retention;
+mod sender;
 pub(crate) mod store;
 mod tenants;
 
@@ -24,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use self::metrics::Metrics;
 use self::operator::Operator;
 use self::recorder::Recorder;
+pub(crate) use self::remote::Call;
 use self::store::Store;
 use self::tenants::Tenants;
 use crate::deadline::Deadline;
@@ -37,7 +42,9 @@ struct App {
     operator: Operator,
     store: Store,
     tenants: Tenants,
+    policies: policy::Policies,
     recorder: Recorder,
+    lobby: asks::Lobby,
     sandbox: Arc<Sandbox>,
     /// Threads that yield to all others, for work whose cost a tenant chooses.
     background: Handle,
@@ -69,8 +76,10 @@ pub(crate) async fn serve(
     sandbox.builtin(&Deadline::after(GRACE)).context("the built-in ruleset does not load")?;
     let metrics = Metrics::new();
     let app = Arc::new(App {
+        policies: policy::Policies::new(&operator, &sandbox)?,
         tenants: Tenants::new(&store).await?,
         recorder: Recorder::start(store.clone(), metrics.commits.clone()),
+        lobby: asks::Lobby::new(),
         sandbox: Arc::new(sandbox),
         operator,
         store,
@@ -79,6 +88,8 @@ pub(crate) async fn serve(
         stopping: stopping.clone(),
     });
     tokio::spawn(tenants::follow(app.clone()));
+    tokio::spawn(asks::watch(app.clone()));
+    tokio::spawn(retention::enforce(app.clone()));
 
     tracing::info!(address = %listener.local_addr()?, "listening");
     let server = axum::serve(api::tuned(listener), api::router(app.clone()));
@@ -88,7 +99,7 @@ pub(crate) async fn serve(
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
-        served = server => served?,
+        served = async { (server.await, app.policies.finish().await).0 } => served?,
         () = overdue => tracing::warn!("stopped with requests under way"),
     }
     let _ = tokio::time::timeout(Duration::from_secs(2), app.store.close()).await;

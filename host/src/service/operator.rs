@@ -1,13 +1,15 @@
 //! The operator's settings, which hold for every tenant.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Sheet;
+use crate::config::{Offer, Sheet};
 use crate::limits::Limits;
 
 /// The file that `serve --settings` names.
@@ -16,12 +18,31 @@ use crate::limits::Limits;
 pub(crate) struct Operator {
     /// For each tenant that has none of its own.
     pub(crate) limits: Quota,
+    pub(crate) retention_days: Retention,
+    /// A config, or its file. It is read from `file`, which has the lines of its keys.
+    pub(super) base_policy: Option<IgnoredAny>,
+    /// By the name that tenants know each by.
+    pub(super) models: IndexMap<String, Offer>,
+    #[serde(skip)]
+    pub(super) file: Option<PathBuf>,
 }
 
 impl Operator {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let sheet = Sheet::open(path)?;
-        Ok(sheet.with_context(|| format!("{} does not exist", path.display()))?.read()?)
+        let read = sheet.with_context(|| format!("{} does not exist", path.display()))?.read()?;
+        Ok(Self { file: Some(path.into()), ..read })
+    }
+}
+
+/// Days for which a decision's record is kept.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Retention(pub(super) NonZeroU32);
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self(NonZeroU32::MIN.saturating_add(89))
     }
 }
 

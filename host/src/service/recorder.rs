@@ -42,7 +42,7 @@ impl Recorder {
                     .await
                     .unwrap_or_else(|late| Err(late.into()));
                 match &stored {
-                    Ok(()) => drop(commits.inc()),
+                    Ok(()) => _ = commits.inc(),
                     Err(error) => {
                         tracing::error!(error = format!("{error:#}"), "cannot write the audit log")
                     }
@@ -50,7 +50,7 @@ impl Recorder {
                 if stored.is_err() && !failing.swap(true, Ordering::Relaxed) {
                     tokio::spawn(recover(store.clone(), failing.clone()));
                 }
-                waiting.into_iter().for_each(|it| drop(it.send(stored.is_ok())));
+                waiting.into_iter().for_each(|it| _ = it.send(stored.is_ok()));
             }
         });
         recorder

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::Fact;
+use crate::decision::Operation;
 use crate::facts::may_be_root;
 use crate::replay::Recorded;
 use crate::request::{Request, Site};
@@ -49,7 +50,14 @@ pub(crate) struct Call {
     /// Temporary folders beyond the well-known ones.
     #[serde(default)]
     pub(crate) scratch: Vec<String>,
-    /// How long an ask may wait for an approver. By default it is returned at once.
+    /// The folders of Pi's own settings and skills.
+    #[serde(default)]
+    pub(crate) agent_folders: Vec<String>,
+    /// The operations that the sender's own rules ask about. The tenant's rules cannot allow them,
+    /// and its judge only where their `hold` is `judge`.
+    #[serde(default)]
+    pub(crate) asked: Vec<Operation>,
+    /// How long an ask may wait for an approver, 600 at most. By default it is returned at once.
     #[serde(default)]
     pub(crate) wait_seconds: u64,
 }
@@ -71,6 +79,7 @@ impl Call {
             workspace: may_be_root(workspace.as_ref(), Some(home.as_ref())).then_some(workspace),
             own_files: all("own_files", self.own_files)?,
             scratch: all("scratch", self.scratch)?,
+            agent_folders: all("agent_folders", self.agent_folders)?,
             state: vec![format!("{home}/.local/state/toolgate")],
             home: Some(home),
             cwd: cwd.clone(),
@@ -85,7 +94,7 @@ impl Call {
             session,
             ..Request::new(self.tool, self.input, cwd)
         };
-        Ok((request, Recorded::new(site, self.facts)))
+        Ok((request, Recorded::told(site, self.facts)))
     }
 }
 

@@ -41,6 +41,8 @@ pub(super) struct Usage {
     under_way: AtomicU32,
     rate: DefaultDirectRateLimiter,
     pub(super) lane: Arc<Lane>,
+    pub(super) policy: super::policy::Share,
+    pub(super) reading: super::reading::Reading,
 }
 
 /// One of a tenant's requests under way.
@@ -168,6 +170,8 @@ impl Tenants {
                 Arc::new(Usage {
                     quota,
                     under_way: 0.into(),
+                    policy: super::policy::Share::new(&quota),
+                    reading: Default::default(),
                     rate: RateLimiter::direct(governor::Quota::per_second(
                         quota.requests_per_second,
                     )),

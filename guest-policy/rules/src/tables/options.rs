@@ -18,7 +18,8 @@ pub struct Declaration<'s> {
 
 impl<'s> Declaration<'s> {
     pub fn new(word: &'s str) -> Self {
-        let (names, rest) = word.split_at(word.bytes().position(|c| c == b'=' || c == b'?').unwrap_or(word.len()));
+        let (names, rest) =
+            word.split_at(word.bytes().position(|c| c == b'=' || c == b'?').unwrap_or(word.len()));
         let role = rest.trim_start_matches(['=', '?']);
         Self {
             names,

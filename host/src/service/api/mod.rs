@@ -1,12 +1,21 @@
 //! The HTTP interface. Each route is declared once, with its role and its description, so none can
 //! lack a check or be missing from the OpenAPI document.
 
+mod asks;
 mod body;
 mod caller;
+mod candidate;
+mod components;
+mod console;
 mod decisions;
 mod health;
+mod judge;
+mod log;
+mod openapi;
 mod problem;
 mod route;
+mod tokens;
+mod versions;
 
 use std::sync::Arc;
 
@@ -21,7 +30,21 @@ use self::route::Route;
 use super::App;
 
 fn routes() -> Vec<Route> {
-    [health::routes(), decisions::routes()].into_iter().flatten().collect()
+    [
+        health::routes(),
+        console::routes(),
+        openapi::routes(),
+        decisions::routes(),
+        versions::routes(),
+        components::routes(),
+        judge::routes(),
+        tokens::routes(),
+        asks::routes(),
+        log::routes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub(super) fn router(app: Arc<App>) -> Router {

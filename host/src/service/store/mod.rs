@@ -3,9 +3,15 @@
 //! Every query about a tenant's data names the tenant. JSON is stored as text, whose key order no
 //! database changes.
 
+mod asks;
+mod cohorts;
+mod components;
 mod decisions;
+mod ledger;
+mod log;
 mod tenants;
 mod tokens;
+mod versions;
 
 use std::time::Duration;
 
@@ -14,16 +20,23 @@ use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr, Transaction};
 
+pub(crate) use self::asks::Answered;
+pub(crate) use self::cohorts::Lease;
+pub(crate) use self::components::{Removal, Upload};
 pub(crate) use self::decisions::Row;
-pub(crate) use self::tenants::TenantRow;
-pub(crate) use self::tokens::{Role, Token};
+pub(crate) use self::log::{Logged, Order, id_at};
+pub(crate) use self::tokens::{Label, Listed, Revoked, Role, Token, TooManyTokens};
+pub(crate) use self::versions::{Conflict, NewVersion, Version};
 use crate::places::{Places, create_private_dir};
 
 /// Released ones never change. `{bytes}` and `{id}` stand for the two types that the databases spell
 /// differently.
 const MIGRATIONS: &[(i64, &str)] = &[
     (1, include_str!("migrations/1-tenants.sql")),
+    (2, include_str!("migrations/2-policies.sql")),
     (3, include_str!("migrations/3-decisions.sql")),
+    (4, include_str!("migrations/4-asks.sql")),
+    (5, include_str!("migrations/5-judge.sql")),
 ];
 /// How long a request waits for a database that does not answer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(3);
@@ -31,7 +44,6 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub(crate) struct Store {
     pool: AnyPool,
-    sqlite: bool,
 }
 
 impl Store {
@@ -85,7 +97,7 @@ impl Store {
                 .await
                 .context("cannot migrate the database; if a newer toolgate made it, upgrade")?;
         }
-        Ok(Self { pool, sqlite })
+        Ok(Self { pool })
     }
 
     pub(crate) async fn close(&self) {
@@ -102,6 +114,11 @@ impl Store {
         stamp.bind(tenant).execute(&mut *change).await?;
         Ok(change)
     }
+}
+
+/// Gives up on a database that does not answer.
+pub(super) async fn patiently<T>(query: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, query).await.context("the database does not answer")?
 }
 
 fn now() -> i64 {
