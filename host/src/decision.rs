@@ -21,6 +21,9 @@ pub struct Decision {
     pub reason: String,
     /// Whether this is an ask that a judge may settle.
     pub delegable: bool,
+    /// Whether a preset that decided is `strict` or `none`, whose asks are not to be waved through.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
     /// What a hook tells its agent of an ask.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handling: Option<Handling>,

@@ -18,6 +18,7 @@ use crate::support::{DELEGABLE, FLOOR, Scratch, assert_answer, assert_mentions, 
 on_both!(
     the_tenants_policy_tightens_with_local_facts,
     the_tenants_rules_lift_only_the_presets_asks,
+    neither_a_default_hook_nor_yolo_drops_a_strict_tenants_ask,
     an_ask_waits_for_a_remote_approver,
     doctor_checks_the_parent_and_its_token,
 );
@@ -116,6 +117,15 @@ fn the_tenants_rules_lift_only_the_presets_asks(site: &Site) {
     scratch.config(&config);
     assert_told(scratch, DELEGABLE, "ask", "ask builtin delegable");
     assert_replays(scratch);
+}
+
+fn neither_a_default_hook_nor_yolo_drops_a_strict_tenants_ask(site: &Site) {
+    let (_server, _, mut config) = adopt(site, &json!({ "preset": "strict" }));
+    for yolo in [false, true] {
+        config["yoloMode"] = yolo.into();
+        site.scratch.config(&config);
+        assert_eq!(site.scratch.hook_shell("claude", DELEGABLE).answer, "ask");
+    }
 }
 
 fn an_ask_waits_for_a_remote_approver(site: &Site) {

@@ -15,10 +15,10 @@ use crate::limits::Limits;
 
 /// Bytes of input beyond which a call does not try the small budget.
 const SHORT: usize = 8 << 10;
-/// The time between overruns of the small budget that a tenant may keep up, and how many it may
-/// have in a burst. Past that, its calls do not try.
-const OVERRUNS: (Duration, u32) = (Duration::from_millis(500), 8);
-
+/// Overruns of the small budget may take one part in this many of a thread's time, and a burst of
+/// them what [`CREDIT`] allows at that rate. Past that, a tenant's calls do not try.
+const SHARE: u32 = 50;
+const CREDIT: Duration = Duration::from_millis(500);
 /// Hearings at once. Each holds a slot of the shared pool for as long as its model takes.
 const HEARINGS: usize = 16;
 
@@ -41,21 +41,21 @@ impl Lane {
         }
     }
 
-    /// The small budget, if this call may try it.
-    pub(super) fn sprint(&self, limits: &Limits) -> Option<Limits> {
-        (*lock(&self.debt) < Instant::now() + OVERRUNS.0 * OVERRUNS.1).then(|| Limits {
+    /// The small budget, if this call may try it. It is smaller where the tenant's own code runs.
+    pub(super) fn sprint(&self, limits: &Limits, has_components: bool) -> Option<Limits> {
+        (*lock(&self.debt) < Instant::now() + CREDIT).then(|| Limits {
             input: limits.input.min(SHORT),
             deadline: limits.deadline.min(Duration::from_millis(20)),
-            fuel: limits.fuel.min(10_000_000),
+            fuel: limits.fuel.min(if has_components { 2_000_000 } else { 10_000_000 }),
             fuel_per_byte: 0,
             memory: limits.memory.min(8 << 20),
             ..*limits
         })
     }
 
-    pub(super) fn overran(&self) {
+    pub(super) fn overran(&self, spent: Duration) {
         let debt = &mut *lock(&self.debt);
-        *debt = Instant::now().max(*debt) + OVERRUNS.0;
+        *debt = Instant::now().max(*debt) + spent * SHARE;
     }
 
     /// Runs blocking work on a slow thread. The deadline covers the wait for a turn.

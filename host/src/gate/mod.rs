@@ -48,7 +48,7 @@ pub(crate) use self::referral::{Matter, Referee, Review};
 pub use self::rules::ConfigSource;
 pub use self::shadow::Shadow;
 use crate::audit::{AuditSink, Judgement, Record, Referral};
-use crate::config::Config;
+use crate::config::{Config, Preset};
 use crate::deadline::{Deadline, caught, isolated};
 use crate::decision::{Decision, Handling, Operation};
 use crate::limits::Limits;
@@ -101,6 +101,11 @@ struct Case {
 }
 
 impl Case {
+    /// Whether somebody chose a preset so that it would ask.
+    fn is_strict(&self) -> bool {
+        self.all_configs().any(|it| matches!(it.preset(), Preset::Strict | Preset::None))
+    }
+
     fn all_configs(&self) -> impl Iterator<Item = &Arc<Config>> {
         self.configs.iter().chain(&self.ceiling)
     }
@@ -190,7 +195,10 @@ impl Trial<'_> {
     /// Applies the rules on this thread, if the lane's small budget is enough.
     fn sprint(&mut self) -> Option<Outcome> {
         let lane = self.parts.lane.as_ref()?;
-        let (limits, mut case) = (lane.sprint(&self.parts.limits)?, Case::default());
+        let has_components =
+            self.parts.preloaded.as_ref().is_some_and(|it| !it.rulesets.is_empty());
+        let limits = lane.sprint(&self.parts.limits, has_components)?;
+        let (start, mut case) = (std::time::Instant::now(), Case::default());
         let deadline = Deadline::after(limits.deadline);
         let apply =
             || rules::apply(self.parts, limits, &self.request, &deadline, &self.tape, &mut case);
@@ -198,10 +206,7 @@ impl Trial<'_> {
             self.case = case;
             return Some(outcome);
         }
-        // Only a guest that has run can have cost much.
-        if !self.tape.components().is_empty() {
-            lane.overran();
-        }
+        lane.overran(start.elapsed().min(limits.deadline));
         self.tape = Tape::default();
         None
     }
@@ -263,7 +268,11 @@ impl Trial<'_> {
 
     fn explain(&self, outcome: &Outcome) -> Decision {
         let Case { operations, warnings, handling, .. } = &self.case;
-        Decision { handling: *handling, ..outcome.explain(&self.request.id, operations, warnings) }
+        Decision {
+            handling: *handling,
+            strict: self.case.is_strict(),
+            ..outcome.explain(&self.request.id, operations, warnings)
+        }
     }
 
     /// Writes the record. A log that cannot be written is a warning: the rules can be run again,

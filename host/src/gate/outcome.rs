@@ -126,6 +126,7 @@ impl Outcome {
             reason: self.reason.clone(),
             delegable: self.hold == Some(Hold::Judge),
             handling: None,
+            strict: false,
             effects: effects.into_iter().cloned().collect(),
             operations: operations.to_vec(),
             record: None,

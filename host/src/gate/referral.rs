@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::outcome::Outcome;
 use super::{AUTHORIZER_FAILED, Consent, Trial};
 use crate::audit::{Fact, Referral};
-use crate::config::{Config, Preset};
+use crate::config::Config;
 use crate::decision::{Decision, Hold, Operation, Source};
 use crate::request::{Request, Site};
 use crate::verdict::{Origin, Verdict};
@@ -47,6 +47,8 @@ pub(crate) struct Review {
     pub(crate) origin: Origin,
     pub(crate) reason: String,
     pub(crate) record: Option<String>,
+    #[serde(default)]
+    pub(crate) strict: bool,
     /// For an ask, those that it asks about.
     pub(crate) operations: Vec<Operation>,
 }
@@ -109,12 +111,10 @@ impl Trial<'_> {
 
     /// All asks but the mildest of a preset that nobody chose for its strictness.
     fn binding(&self, rules: &Decision) -> Vec<Operation> {
-        let is_lenient = self
-            .case
-            .all_configs()
-            .all(|it| matches!(it.preset(), Preset::Balanced | Preset::HandsOff));
         let is_fallback = |op: &Operation| {
-            is_lenient && op.ruling.source == Source::Preset && op.ruling.hold == Some(Hold::Judge)
+            !rules.strict
+                && op.ruling.source == Source::Preset
+                && op.ruling.hold == Some(Hold::Judge)
         };
         let asked = rules.asked().filter(|_| rules.verdict == Verdict::Ask);
         asked.filter(|op| !is_fallback(op)).cloned().collect()

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crate::config::Config;
 use crate::decision::Operation;
 use crate::gate::{Matter, Referee, Review};
-use crate::verdict::Verdict;
+use crate::verdict::{Origin, Verdict};
 
 /// It can only ask, whatever the request says.
 pub(super) struct Sender(pub(super) Vec<Operation>);
@@ -18,13 +18,22 @@ impl Referee for Sender {
     }
 
     async fn review(&self, _: Matter<'_>) -> Result<Review> {
-        let first = &self.0.first().context("the sender asks nothing")?.ruling;
+        let mut operations = self.0.clone();
+        for Operation { ruling, .. } in &mut operations {
+            // A sender can speak for its rules, and for nobody who settles asks.
+            use Origin::{Agent, Component, Global, Project, ProjectAgent};
+            if !matches!(ruling.origin, Global | Project | Agent | ProjectAgent | Component) {
+                ruling.origin = Origin::Builtin;
+            }
+        }
+        let first = &operations.first().context("the sender asks nothing")?.ruling;
         Ok(Review {
             decision: Verdict::Ask,
             origin: first.origin,
+            strict: false,
             reason: first.reason.clone(),
             record: None,
-            operations: self.0.clone(),
+            operations,
         })
     }
 }

@@ -78,7 +78,7 @@ impl Referee for Service {
         self.is_unattended.store(is_unattended, Ordering::Relaxed);
         Ok(Review {
             reason: attributed(&review.reason),
-            operations: further_asks(review.operations, &rules),
+            operations: further_asks(review.operations, review.strict, &rules),
             ..review
         })
     }
@@ -90,18 +90,21 @@ fn attributed(reason: &str) -> String {
 
 /// The service's asks that do not just repeat ours. They are the tenant's, so neither the local judge
 /// nor the agent's own rules may settle them.
-fn further_asks(mut operations: Vec<Operation>, rules: &Decision) -> Vec<Operation> {
+fn further_asks(mut operations: Vec<Operation>, strict: bool, rules: &Decision) -> Vec<Operation> {
     fn key(Operation { intent, ruling }: &Operation) -> (&str, Option<&str>, Option<Hold>) {
         (&intent.text, intent.cwd.as_deref(), ruling.hold)
     }
     let is_built_in = |op: &Operation| matches!(op.ruling.source, Source::Preset | Source::Floor);
-    let reasons: HashSet<_> =
-        rules.asked().map(|op| (key(op), op.ruling.reason.as_str())).collect();
-    let ours: HashSet<_> = rules.asked().map(key).collect();
+    // Those that yolo has lifted are no longer ours.
+    let asked = || rules.asked().filter(|_| rules.verdict == Verdict::Ask);
+    let reasons: HashSet<_> = asked().map(|op| (key(op), op.ruling.reason.as_str())).collect();
+    let ours: HashSet<_> = asked().map(key).collect();
     operations.retain(|op| {
         let repeats = is_built_in(op) && ours.contains(&key(op))
             || reasons.contains(&(key(op), op.ruling.reason.as_str()));
-        op.ruling.verdict == Verdict::Ask && !repeats
+        // Our own preset may make the same ask, and then leave it to the agent.
+        let is_meant = strict && !rules.strict && op.ruling.source == Source::Preset;
+        op.ruling.verdict == Verdict::Ask && (is_meant || !repeats)
     });
     for Operation { ruling, .. } in &mut operations {
         (ruling.origin, ruling.source) = (Origin::AuthorizerParent, Source::Parent);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::Method;
+use axum::http::header::CACHE_CONTROL;
+use axum::http::{HeaderValue, Method};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
@@ -91,7 +92,8 @@ async fn guard(
         request.extensions_mut().insert(caller.clone());
         Ok::<_, Problem>(next.run(request).await)
     };
-    let response = answer.await.into_response();
+    let mut response = answer.await.into_response();
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
 
     let (tenant, token) =
         known.as_ref().map(|it| (it.tenant.name.as_str(), it.token.id.as_str())).unzip();
