@@ -77,7 +77,7 @@ impl Trial<'_> {
             (binding.is_empty(), rules.delegable || rules.verdict == Verdict::Allow);
         let review = self.consult_referee(referee.as_ref(), rules, binding).await;
         let referral = self.case.referral.insert(referral);
-        let Review { decision, origin, reason, record, operations } = match review {
+        let Review { decision, origin, reason, record, operations, .. } = match review {
             Ok(review) => review,
             Err(error) => return Outcome::fault(format_args!("{AUTHORIZER_FAILED}: {error:#}")),
         };

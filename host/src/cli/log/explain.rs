@@ -65,6 +65,7 @@ fn call(out: &mut impl Write, record: &Record) -> io::Result<()> {
 
 fn decision(record: &Record) -> Decision {
     Decision {
+        strict: false,
         id: record.request_id.clone(),
         verdict: record.decision,
         origin: record.origin,
