@@ -16,6 +16,9 @@ pub(super) const JSON: &str = "application/json";
 const JSON_BYTES: usize = 4 << 20;
 /// Beyond this, parsing would hold up the other requests of its thread.
 const QUICK: usize = 64 << 10;
+/// The largest body that is read to its end before it is refused, and for how long.
+const DRAINED: u64 = 64 << 20;
+const DRAINING: Duration = Duration::from_secs(2);
 const ARRIVAL: Duration = Duration::from_secs(30);
 
 pub(super) async fn bytes(body: Body, limit: usize) -> Result<Vec<u8>, Problem> {
@@ -23,22 +26,21 @@ pub(super) async fn bytes(body: Body, limit: usize) -> Result<Vec<u8>, Problem> 
         let cause = format!("the body is over the limit of {limit} bytes");
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", cause)
     };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let read =
-        async {
-            let (mut all, mut chunks) = (Vec::new(), body.into_data_stream());
-            while let Some(chunk) = chunks.next().await {
-                all.extend_from_slice(&chunk.map_err(|error| {
-                    Problem::bad_request(format!("the body broke off: {error}"))
-                })?);
-                if all.len() > limit {
-                    return Err(too_large());
-                }
-            }
-            Ok(all)
-        };
+    let declared = body.size_hint().lower();
+    let read = async {
+        let (mut all, mut chunks) = (Vec::new(), body.into_data_stream());
+        while declared.max(all.len() as u64) <= limit as u64 {
+            let Some(chunk) = chunks.next().await else { return Ok(all) };
+            let broke = |error| Problem::bad_request(format!("the body broke off: {error}"));
+            all.extend_from_slice(&chunk.map_err(broke)?);
+        }
+        // A client that is cut off while it sends sees a reset, and not the cause.
+        if declared <= DRAINED {
+            let drain = async { while let Some(Ok(_)) = chunks.next().await {} };
+            let _ = tokio::time::timeout(DRAINING, drain).await;
+        }
+        Err(too_large())
+    };
     let late = |_| {
         Problem::new(
             StatusCode::REQUEST_TIMEOUT,
