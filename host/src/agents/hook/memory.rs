@@ -40,8 +40,9 @@ impl Conversation for Memory {
     fn user_messages(&self) -> Result<Vec<String>> {
         let turns = match &self.evidence {
             Evidence::Turns(turns) => return Ok(turns.clone()),
-            Evidence::Transcript(path) if path.exists() => Transcript::read(path)?.turns,
-            Evidence::Transcript(_) | Evidence::None => Vec::new(),
+            // At a session's first call it may be missing, or hold no message yet.
+            Evidence::Transcript(path) => Transcript::read(path).unwrap_or_default().turns,
+            Evidence::None => Vec::new(),
         };
         let Some(session) = self.session.as_ref().filter(|_| turns.is_empty()) else {
             return Ok(turns);
