@@ -56,21 +56,12 @@ struct App {
 /// The runtime for [`App::background`].
 pub(crate) fn background() -> Result<Runtime> {
     let mut builder = runtime::Builder::new_multi_thread();
+    // Only on Linux is a priority a thread's own.
     #[cfg(target_os = "linux")]
-    builder.on_thread_start(yield_to_all);
+    builder.on_thread_start(|| {
+        let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19);
+    });
     Ok(builder.thread_name("toolgate-slow").enable_all().build()?)
-}
-
-/// Only on Linux is a priority a thread's own. The lowest nice value is not enough: beside a thread
-/// that has it and loops, others were seen to wait a tenth of a second.
-#[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "rustix has no sched_setscheduler")]
-fn yield_to_all() {
-    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19);
-    // SAFETY: zero is valid for every field of the parameters, which the call only reads.
-    unsafe {
-        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_IDLE, &std::mem::zeroed())
-    };
 }
 
 /// Serves until `stopping` is cancelled, and then finishes the requests under way.
