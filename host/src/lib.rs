@@ -18,45 +18,29 @@
 //! [`GateBuilder`] takes your own [`Authorizer`] and [`model::Model`], and your own config, facts
 //! and audit sink too.
 
-mod agents;
-pub mod analyzer;
-pub mod audit;
-pub mod authoring;
-pub mod cases;
-#[doc(hidden)]
-pub mod cli;
-pub mod cohort;
-pub mod config;
-mod deadline;
-mod decision;
-pub mod facts;
+mod base;
+mod capabilities;
+mod doors;
 mod gate;
-mod grants;
-mod inert;
-mod jobs;
-mod limits;
-mod mask;
-pub mod model;
-mod places;
-pub mod replay;
-mod request;
 mod sandbox;
-mod service;
-mod suggest;
-mod text_file;
-pub mod transcript;
-mod verdict;
+mod stores;
+mod tools;
 
 /// The attribute with which to implement this crate's async traits.
 pub use async_trait::async_trait;
 
-pub use crate::decision::{Decision, Handling, Hold, Intent, Operation, Ruling, Source};
+pub use crate::base::decision::{Decision, Handling, Hold, Intent, Operation, Ruling, Source};
+pub use crate::base::limits::Limits;
+pub use crate::base::places::Places;
+pub use crate::base::request::{Request, Site};
+pub use crate::base::verdict::{Origin, Verdict};
+pub use crate::capabilities::{facts, model, transcript};
+#[doc(hidden)]
+pub use crate::doors::cli;
 pub use crate::gate::{
     Authorizer, Candidate, ConfigSource, Consent, Denying, Examination, Gate, GateBuilder, Inquiry,
     Ledger, LocalLedger, LocalMachine, Machine, Role, Shadow, Turn,
 };
-pub use crate::limits::Limits;
-pub use crate::places::Places;
-pub use crate::request::{Request, Site};
 pub use crate::sandbox::Sandbox;
-pub use crate::verdict::{Origin, Verdict};
+pub use crate::stores::{audit, config};
+pub use crate::tools::{analyzer, authoring, cases, cohort, replay};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::config::Config;
-use crate::decision::{Decision, Handling};
-use crate::request::{Request, Site};
+use crate::base::decision::{Decision, Handling};
+use crate::base::request::{Request, Site};
+use crate::stores::config::Config;
 
 /// A person, a parent process or a refusal. It sees asks only.
 #[async_trait]

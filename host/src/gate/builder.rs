@@ -9,12 +9,12 @@ use super::{
     Authorizer, ConfigSource, Conversation, Gate, Ledger, LocalLedger, LocalMachine, Machine,
     Parts, Referee, Selector, Shadow,
 };
-use crate::audit::{AuditLog, AuditSink};
-use crate::config::Loader;
-use crate::limits::Limits;
-use crate::model::Model;
-use crate::places::Places;
+use crate::base::limits::Limits;
+use crate::base::places::Places;
+use crate::capabilities::model::Model;
 use crate::sandbox::Sandbox;
+use crate::stores::audit::{AuditLog, AuditSink};
+use crate::stores::config::Loader;
 
 /// Builds a [`Gate`]. With its own sandbox, config, machine, audit sink, ledger and model, a gate touches
 /// no file but those of custom components, and no network.

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::config::Config;
-use crate::{mask, model, sandbox};
+use crate::base::mask;
+use crate::capabilities::model;
+use crate::sandbox;
+use crate::stores::config::Config;
 
 /// A judge that a cohort can qualify.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::outcome::{Open, Outcome};
 use super::{Case, Trial};
-use crate::deadline::Deadline;
-use crate::decision::Operation;
-use crate::grants::Cover;
-use crate::request::{Request, Site};
+use crate::base::deadline::Deadline;
+use crate::base::decision::Operation;
+use crate::base::request::{Request, Site};
+use crate::base::verdict::Verdict;
 use crate::sandbox::Tape;
-use crate::verdict::Verdict;
+use crate::stores::grants::Cover;
 
 /// The session that a gate's calls belong to. The methods may block.
 pub(crate) trait Conversation: Send + Sync {

@@ -8,13 +8,13 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 
 use super::{ConfigSource, Ledger, Machine, Parts, Turn};
-use crate::audit::{AuditSink, Sealed};
-use crate::config::{ComponentEntry, ConfigError, Loaded, Scope};
-use crate::deadline::Deadline;
-use crate::facts::{Facts, NoFacts};
-use crate::model::{Model, Prompt, Reply};
-use crate::request::{Request, Site};
+use crate::base::deadline::Deadline;
+use crate::base::request::{Request, Site};
+use crate::capabilities::facts::{Facts, NoFacts};
+use crate::capabilities::model::{Model, Prompt, Reply};
 use crate::sandbox::{LoadError, Policy, Ruleset, Triage};
+use crate::stores::audit::{AuditSink, Sealed};
+use crate::stores::config::{ComponentEntry, ConfigError, Loaded, Scope};
 
 pub(super) struct Absent;
 

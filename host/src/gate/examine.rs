@@ -11,12 +11,12 @@ use super::hearing::{Hearing, Judge};
 use super::judge::UNPROVEN;
 use super::outcome::Open;
 use super::{Candidate, Gate};
-use crate::audit::Judgement;
-use crate::config::{Config, JudgeMode};
-use crate::decision::Decision;
-use crate::model::{Model, Prompt, Reply};
-use crate::request::Request;
-use crate::verdict::{Origin, Verdict};
+use crate::base::decision::Decision;
+use crate::base::request::Request;
+use crate::base::verdict::{Origin, Verdict};
+use crate::capabilities::model::{Model, Prompt, Reply};
+use crate::stores::audit::Judgement;
+use crate::stores::config::{Config, JudgeMode};
 
 /// How far [`Gate::examine`] goes. None of them heeds `judge.mode`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

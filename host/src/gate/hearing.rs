@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::{Candidate, Case, Parts, rules};
-use crate::audit::{Exchange, Judgement};
-use crate::config::Config;
-use crate::deadline::{Deadline, isolated_on};
-use crate::decision::Intent;
-use crate::mask::Masker;
-use crate::model::Model;
-use crate::request::{Request, Site};
+use crate::base::deadline::{Deadline, isolated_on};
+use crate::base::decision::Intent;
+use crate::base::mask::Masker;
+use crate::base::request::{Request, Site};
+use crate::base::verdict::Verdict;
+use crate::capabilities::model::Model;
 use crate::sandbox::{Brief, Call, Opinion, Policy, Run, Tape, Triage};
-use crate::verdict::Verdict;
+use crate::stores::audit::{Exchange, Judgement};
+use crate::stores::config::Config;
 
 /// A call, masked and ready for triage.
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,10 +6,10 @@ use super::Trial;
 use super::hearing::{Heard, Hearing, Judge};
 use super::ledger::Turn;
 use super::outcome::{Delegable, Outcome};
-use crate::audit::Exchange;
-use crate::config::{Config, JudgeMode};
-use crate::decision::Decision;
-use crate::verdict::Verdict;
+use crate::base::decision::Decision;
+use crate::base::verdict::Verdict;
+use crate::stores::audit::Exchange;
+use crate::stores::config::{Config, JudgeMode};
 
 /// Denials in a row after which the judge rests until the user's next turn.
 const BREAKER: u32 = 3;

@@ -10,8 +10,8 @@ use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout_at;
 
-use crate::deadline::{Deadline, Stopped, lock};
-use crate::limits::Limits;
+use crate::base::deadline::{Deadline, Stopped, lock};
+use crate::base::limits::Limits;
 
 /// Bytes of input beyond which a call does not try the small budget.
 const SHORT: usize = 8 << 10;

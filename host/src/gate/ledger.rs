@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::audit::{AuditLog, AuditSink, Sealed};
-use crate::cohort;
-use crate::deadline::Deadline;
-use crate::places::{Places, create_private_dir};
-use crate::request::Request;
+use crate::base::deadline::Deadline;
+use crate::base::places::{Places, create_private_dir};
+use crate::base::request::Request;
+use crate::stores::audit::{AuditLog, AuditSink, Sealed};
+use crate::tools::cohort;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A session that has had no denial for this long is forgotten.

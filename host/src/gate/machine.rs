@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::facts::{DiskFacts, Facts, workspace_of};
-use crate::places::Places;
-use crate::request::{Request, Site};
+use crate::base::places::Places;
+use crate::base::request::{Request, Site};
+use crate::capabilities::facts::{DiskFacts, Facts, workspace_of};
 
 /// All that the gate learns of the disk and the environment. A test or a service supplies its own.
 /// The methods may block, and the decision's deadline covers them.

@@ -47,15 +47,15 @@ use self::outcome::{Open, Outcome};
 pub(crate) use self::referral::{Matter, Referee, Review};
 pub use self::rules::ConfigSource;
 pub use self::shadow::Shadow;
-use crate::audit::{AuditSink, Judgement, Record, Referral};
-use crate::config::{Config, Preset};
-use crate::deadline::{Deadline, caught, isolated};
-use crate::decision::{Decision, Handling, Operation};
-use crate::limits::Limits;
-use crate::model::{Connections, Model};
-use crate::places::Places;
-use crate::request::{Request, Site};
+use crate::base::deadline::{Deadline, caught, isolated};
+use crate::base::decision::{Decision, Handling, Operation};
+use crate::base::limits::Limits;
+use crate::base::places::Places;
+use crate::base::request::{Request, Site};
+use crate::capabilities::model::{Connections, Model};
 use crate::sandbox::{Sandbox, Tape};
+use crate::stores::audit::{AuditSink, Judgement, Record, Referral};
+use crate::stores::config::{Config, Preset};
 
 /// Starts the reason of such a fault. Replay finds it in stored records, so it must not change.
 pub(crate) const AUTHORIZER_FAILED: &str = "the authorizer failed";

@@ -7,10 +7,10 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::authorizer::{Consent, Role};
-use crate::decision::{Decision, Hold, Operation, Ruling};
-use crate::grants::Cover;
+use crate::base::decision::{Decision, Hold, Operation, Ruling};
+use crate::base::verdict::{Origin, Verdict};
 use crate::sandbox::Opinion;
-use crate::verdict::{Origin, Verdict};
+use crate::stores::grants::Cover;
 
 pub(super) struct Outcome {
     verdict: Verdict,

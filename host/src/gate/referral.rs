@@ -12,11 +12,11 @@ use serde::Deserialize;
 
 use super::outcome::Outcome;
 use super::{AUTHORIZER_FAILED, Consent, Trial};
-use crate::audit::{Fact, Referral};
-use crate::config::Config;
-use crate::decision::{Decision, Hold, Operation, Source};
-use crate::request::{Request, Site};
-use crate::verdict::{Origin, Verdict};
+use crate::base::decision::{Decision, Hold, Operation, Source};
+use crate::base::request::{Request, Site};
+use crate::base::verdict::{Origin, Verdict};
+use crate::stores::audit::{Fact, Referral};
+use crate::stores::config::Config;
 
 #[async_trait]
 pub(crate) trait Referee: Send + Sync {

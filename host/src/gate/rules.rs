@@ -9,13 +9,13 @@ use super::machine::spellings;
 use super::outcome::Outcome;
 use super::ruling::{self, Ballot};
 use super::{Case, Parts};
-use crate::config::{ComponentEntry, Config, ConfigError, Loaded, Loader, Scope};
-use crate::deadline::Deadline;
-use crate::decision::Operation;
-use crate::limits::Limits;
-use crate::request::Request;
+use crate::base::deadline::Deadline;
+use crate::base::decision::Operation;
+use crate::base::limits::Limits;
+use crate::base::request::Request;
+use crate::base::verdict::Verdict;
 use crate::sandbox::{Analyser, Call, Policy, Ruleset, Run, SharedFacts, Tape};
-use crate::verdict::Verdict;
+use crate::stores::config::{ComponentEntry, Config, ConfigError, Loaded, Loader, Scope};
 
 /// Where the gate gets its config. [`Loader`] reads files, and a [`Loaded`] is itself for every
 /// scope.

@@ -1,8 +1,8 @@
 //! How the answers of several rulesets, to several operations, become one.
 
-use crate::decision::{Hold, Ruling, Source};
+use crate::base::decision::{Hold, Ruling, Source};
+use crate::base::verdict::{Origin, Verdict};
 use crate::sandbox::{Answer, Finding};
-use crate::verdict::{Origin, Verdict};
 
 /// The order of strictness: by verdict, then by who may settle an ask.
 pub(super) fn strictness(ruling: &Ruling) -> (Verdict, Option<Hold>) {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Gate;
 use super::hearing::{Heard, Hearing, Judge};
-use crate::audit::Record;
-use crate::config::Config;
 use crate::sandbox::Tape;
+use crate::stores::audit::Record;
+use crate::stores::config::Config;
 
 /// An answered call that the judge has yet to hear. It is masked, and can be handed as JSON to
 /// another process of the same release.

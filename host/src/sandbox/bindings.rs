@@ -47,8 +47,8 @@ pub use builtin_world::toolgate::policy::{builtin, facts, log, request};
 pub(crate) use ruleset_world::toolgate::policy::answers;
 pub use triage_world::toolgate::policy::{model, opinions};
 
-use crate::decision::Hold;
-use crate::verdict::Verdict;
+use crate::base::decision::Hold;
+use crate::base::verdict::Verdict;
 
 impl From<request::Verdict> for Verdict {
     fn from(verdict: request::Verdict) -> Self {

@@ -12,9 +12,9 @@ use super::inquiry::{Inquires, Inquiry, SharedFacts};
 use super::load::{self, World};
 use super::meter::{RunError, Size};
 use super::shelf::{Linked, Policy};
-use crate::config::{Config, Rule};
-use crate::decision::{Hold, Intent, Ruling, Source};
-use crate::verdict::{Origin, Verdict};
+use crate::base::decision::{Hold, Intent, Ruling, Source};
+use crate::base::verdict::{Origin, Verdict};
+use crate::stores::config::{Config, Rule};
 
 pub(crate) type Analyser = BuiltinRulesetPre<Guest<Analysing>>;
 

@@ -15,7 +15,7 @@ use rustix::fs::{Mode, OFlags};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::places::{create_private_dir, write_private};
+use crate::base::places::{create_private_dir, write_private};
 
 /// Older entries are removed, so that upgrades and edits do not fill the disk.
 const ENTRIES: usize = 32;

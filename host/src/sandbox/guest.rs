@@ -13,9 +13,9 @@ use wasmtime::{Engine, Result, Store, UpdateDeadline};
 use super::bindings::{log, request};
 use super::meter::{Meter, RunError};
 use super::tape::Tape;
-use crate::decision::Intent;
-use crate::limits::{self, Limits};
-use crate::request::Site;
+use crate::base::decision::Intent;
+use crate::base::limits::{self, Limits};
+use crate::base::request::Site;
 
 /// The call as guests see it.
 pub(crate) struct Call {

@@ -11,9 +11,9 @@ use wasmtime::component::Resource;
 use super::bindings::facts;
 use super::guest::{Guest, Role, item, push};
 use super::meter::{Exhausted, Size, spend};
-use crate::deadline::lock;
-use crate::facts::{Entry, Facts};
-use crate::limits;
+use crate::base::deadline::lock;
+use crate::base::limits;
+use crate::capabilities::facts::{Entry, Facts};
 
 /// The facts that the rulesets of one decision share.
 pub(crate) type SharedFacts = Arc<Mutex<Box<dyn Facts>>>;

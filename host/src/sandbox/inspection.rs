@@ -10,8 +10,8 @@ use wit_component::DecodedWasm;
 use super::authority::Authority;
 use super::load::{self, LoadError};
 use super::{Ruleset, Sandbox, Triage};
-use crate::deadline::Deadline;
-use crate::limits;
+use crate::base::deadline::Deadline;
+use crate::base::limits;
 
 /// The kinds of custom policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use wit_component::DecodedWasm;
 
-use crate::limits;
+use crate::base::limits;
 
 pub(super) const PACKAGE: &str = "toolgate:policy/";
 const VERSION: &str = "1.0.0";

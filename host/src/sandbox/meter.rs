@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use wasmtime::{ResourceLimiter, Trap};
 
-use crate::limits::{self, Limits};
+use crate::base::limits::{self, Limits};
 
 /// Core instances, memories or tables in one component, which holds several of each.
 const CORE_ITEMS: usize = 32;

@@ -35,8 +35,8 @@ pub(crate) use self::shelf::Policy;
 use self::shelf::{Compiler, Embedded, Shelf};
 pub(crate) use self::tape::Tape;
 pub(crate) use self::triage::{Brief, Triage};
-use crate::config::ComponentEntry;
-use crate::deadline::Deadline;
+use crate::base::deadline::Deadline;
+use crate::stores::config::ComponentEntry;
 
 static RULESET: Embedded = Embedded {
     bytes: include_bytes!("../../components/ruleset.wasm"),

@@ -5,8 +5,8 @@ use wasmtime::component::Resource;
 
 use super::bindings::{opinions, request};
 use super::guest::{Guest, Role, item, push};
-use crate::limits;
-use crate::verdict::Verdict;
+use crate::base::limits;
+use crate::base::verdict::Verdict;
 
 /// What a guest made of a call.
 #[derive(Clone)]

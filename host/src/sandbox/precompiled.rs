@@ -18,7 +18,7 @@ use super::inspection::{World, outline};
 use super::load::{self, LoadError};
 use super::shelf::{Linked, Policy};
 use super::{Ruleset, Sandbox, Triage};
-use crate::limits;
+use crate::base::limits;
 
 /// The limit on both the clock and the processors.
 const TIME: Duration = Duration::from_secs(120);

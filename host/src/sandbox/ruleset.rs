@@ -12,9 +12,9 @@ use super::inquiry::{Inquires, Inquiry, SharedFacts};
 use super::load::{self, World};
 use super::meter::{Exhausted, RunError, spend};
 use super::shelf::{Linked, Policy};
-use crate::decision::Intent;
-use crate::limits;
-use crate::verdict::Verdict;
+use crate::base::decision::Intent;
+use crate::base::limits;
+use crate::base::verdict::Verdict;
 
 pub(crate) type Ruleset = RulesetPre<Guest<Evaluating>>;
 

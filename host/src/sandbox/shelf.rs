@@ -10,8 +10,8 @@ use wasmtime::component::{Component, InstancePre, Linker};
 
 use super::cache::CodeCache;
 use super::load::{self, LoadError, Stamp, World};
-use crate::config::ComponentEntry;
-use crate::deadline::{Deadline, lock};
+use crate::base::deadline::{Deadline, lock};
+use crate::stores::config::ComponentEntry;
 
 /// Custom components kept in memory, for each world.
 const CAPACITY: usize = 64;

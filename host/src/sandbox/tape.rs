@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::audit::{Exchange, Fact};
-use crate::deadline::lock;
-use crate::limits;
-use crate::model::Prompt;
+use crate::base::deadline::lock;
+use crate::base::limits;
+use crate::capabilities::model::Prompt;
+use crate::stores::audit::{Exchange, Fact};
 
 /// Shared with the gate, which so keeps the evidence of a guest that it had to abandon.
 #[derive(Clone, Default)]

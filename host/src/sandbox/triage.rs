@@ -13,11 +13,11 @@ use super::load::{self, World};
 use super::meter::{Exhausted, RunError, spend};
 use super::opinion::{Opines, Opinion};
 use super::shelf::{Linked, Policy};
-use crate::audit::Exchange;
-use crate::decision::Intent;
-use crate::limits;
-use crate::mask::Masker;
-use crate::model::{Model, Prompt, Reply};
+use crate::base::decision::Intent;
+use crate::base::limits;
+use crate::base::mask::Masker;
+use crate::capabilities::model::{Model, Prompt, Reply};
+use crate::stores::audit::Exchange;
 
 /// Fuel between yields to the executor: about a millisecond.
 const SLICE: u64 = 2_000_000;

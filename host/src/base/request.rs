@@ -1,0 +1,104 @@
+//! The question that every front door puts to the gate.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::stores::config::Global;
+
+/// A tool call that an agent proposes.
+///
+/// Its JSON form cannot choose a config: whoever writes a request may not be the one who sets
+/// the policy.
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct Request {
+    /// The caller's own name for the call. The decision repeats it.
+    #[serde(default)]
+    pub id: Value,
+    /// The tool's name: `bash`, `read`, `write`, `edit`, `mcp` and so on.
+    pub tool: String,
+    /// The tool's input, a JSON object.
+    pub input: Value,
+    /// The absolute folder that the call starts in. It need not exist.
+    pub cwd: PathBuf,
+    /// The root of the workspace. By default, the git work tree that holds `cwd`, else `cwd`.
+    #[serde(default)]
+    pub workspace: Option<PathBuf>,
+    /// The user's own turns, oldest first. Only the judge sees them.
+    #[serde(default)]
+    pub user_messages: Vec<String>,
+    /// More folders that count as the workspace, such as those added in the agent.
+    #[serde(skip)]
+    pub roots: Vec<PathBuf>,
+    /// More files and folders that only a person may have changed, such as an agent's settings.
+    #[serde(skip)]
+    pub guarded: Vec<PathBuf>,
+    /// The agent program, such as `claude`. It selects per-agent config, as `agent` does.
+    #[serde(default)]
+    pub client: Option<String>,
+    /// The name that selects per-agent config.
+    #[serde(default)]
+    pub agent: Option<String>,
+    /// The agent's session, for the audit log.
+    #[serde(default)]
+    pub session: Option<String>,
+    /// Files that the agent created in this session, and so may remove.
+    #[serde(default)]
+    pub own_files: Vec<PathBuf>,
+    /// What stands in for the user's global config file. It is trusted.
+    #[serde(skip)]
+    pub config: Global,
+    /// Whether pi-permission-system's own config files count.
+    #[serde(skip)]
+    pub read_pi_files: bool,
+}
+
+impl Request {
+    /// A call of any tool.
+    pub fn new(tool: impl Into<String>, input: Value, cwd: impl Into<PathBuf>) -> Self {
+        Self {
+            id: Value::Null,
+            tool: tool.into(),
+            input,
+            cwd: cwd.into(),
+            workspace: None,
+            user_messages: Vec::new(),
+            roots: Vec::new(),
+            guarded: Vec::new(),
+            client: None,
+            agent: None,
+            session: None,
+            own_files: Vec::new(),
+            config: Global::Default,
+            read_pi_files: false,
+        }
+    }
+
+    /// A shell command.
+    pub fn bash(command: &str, cwd: impl Into<PathBuf>) -> Self {
+        Self::new("bash", json!({ "command": command }), cwd)
+    }
+}
+
+/// Where a call runs, as policies are told. Paths are absolute, with links resolved.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    /// The folder that the call starts in.
+    pub cwd: String,
+    /// The root of the workspace, which is never the home folder or `/`.
+    pub workspace: Option<String>,
+    /// The user's home folder.
+    pub home: Option<String>,
+    /// Temporary folders beyond the well-known ones.
+    pub scratch: Vec<String>,
+    /// Files that the agent created in this session.
+    pub own_files: Vec<String>,
+    /// toolgate's state folder and binary.
+    pub state: Vec<String>,
+    /// The files that config is or could be read from.
+    pub config_files: Vec<String>,
+    /// The folders of Pi's own settings and skills.
+    pub agent_folders: Vec<String>,
+}

@@ -1,0 +1,109 @@
+//! `toolgate check --batch`: one request a line in, one decision a line out.
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use crate::stores::config::Global;
+use crate::{Decision, Request};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::check::{Checker, Format};
+use super::view;
+
+/// Bytes in a line: room for the largest input, and a config.
+const LINE: u64 = 16 << 20;
+/// The fields that change an answer, and that a request may leave out.
+const OPTIONAL: [&str; 3] = ["config", "workspace", "user_messages"];
+/// Warnings that are remembered, so that each is printed once.
+const WARNINGS: usize = 256;
+
+pub fn run(
+    checker: &Result<Checker>,
+    format: Format,
+    input: impl Read,
+    out: &mut impl Write,
+) -> Result<()> {
+    let mut input = BufReader::with_capacity(64 << 10, input);
+    let mut line = Vec::new();
+    let mut warned = HashSet::new();
+    for number in 1_u64.. {
+        // The writer may be waiting for these answers before it sends more.
+        if !input.buffer().contains(&b'\n') {
+            Checker::flush(checker, out)?;
+        }
+        line.clear();
+        if input.by_ref().take(LINE + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let fits = line.len() as u64 <= LINE || line.ends_with(b"\n");
+        if !fits {
+            input.skip_until(b'\n')?;
+        }
+        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        if fits && text.is_empty() {
+            continue;
+        }
+
+        let (decision, call) = answer(checker, fits.then_some(text), number);
+        for warning in &decision.warnings {
+            if warned.len() < WARNINGS && warned.insert(warning.clone()) {
+                view::tell("warning", warning);
+            }
+        }
+        match format {
+            Format::Json => view::json_line(out, &decision)?,
+            Format::Text => view::summary(out, &call, &decision)?,
+        }
+    }
+    Ok(Checker::flush(checker, out)?)
+}
+
+/// The decision on a line, or on one that was too long, and the call's name for a person.
+fn answer(checker: &Result<Checker>, line: Option<&[u8]>, number: u64) -> (Decision, String) {
+    let mut id = Value::Null;
+    let decided = fields(line).and_then(|fields| {
+        id = fields.get("id").cloned().unwrap_or_default();
+        let checker = match checker {
+            Ok(checker) => checker,
+            Err(error) => bail!("{error:#}"),
+        };
+        let request = request(fields, &checker.cwd)?;
+        let call = view::call(&request.tool, &request.input);
+        Ok((checker.decide(request), call))
+    });
+    decided.unwrap_or_else(|error| {
+        (Decision::fault(&id, format_args!("line {number}: {error:#}")), format!("line {number}"))
+    })
+}
+
+fn fields(line: Option<&[u8]>) -> Result<Map<String, Value>> {
+    let line = line.with_context(|| format!("longer than {} MiB; split the call", LINE >> 20))?;
+    serde_json::from_slice(line).context("write each request as one JSON object on one line")
+}
+
+fn request(mut fields: Map<String, Value>, default_cwd: &Path) -> Result<Request> {
+    // Other fields are the caller's own, but a misspelt `config` would change the answer unseen.
+    for (given, known) in fields.keys().flat_map(|given| OPTIONAL.map(|known| (given, known))) {
+        ensure!(
+            strsim::damerau_levenshtein(given, known) != 1,
+            "unknown field `{given}`; did you mean `{known}`?"
+        );
+    }
+    fields.retain(|_, value| !value.is_null());
+    fields.entry("cwd").or_insert_with(|| "".into());
+    let config = fields.remove("config");
+    let mut request: Request = serde_path_to_error::deserialize(Value::Object(fields))
+        .context("a request needs `tool` and `input`, with fields of the documented types")?;
+    request.cwd = default_cwd.join(request.cwd);
+    request.workspace = request.workspace.map(|root| default_cwd.join(root));
+    if let Some(config) = config {
+        ensure!(
+            config.is_object(),
+            "`config` must be an object, such as {{\"preset\": \"strict\"}}"
+        );
+        request.config = Global::Inline(config);
+    }
+    Ok(request)
+}

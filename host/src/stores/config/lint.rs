@@ -1,0 +1,141 @@
+//! Config that is valid but cannot do what it says: rules that never win, and effect names that
+//! do not exist.
+
+use serde::Serialize;
+
+use super::{Config, Rule};
+
+/// Generated from the built-in ruleset's tables. A `*` stands for any subcommand.
+const EFFECT_NAMES: &str = include_str!("../../../data/effect-names.txt");
+/// The surfaces whose patterns see more than the value `*`.
+const WITH_SUBJECTS: [&str; 12] = [
+    "bash",
+    "web_fetch",
+    "read",
+    "write",
+    "edit",
+    "grep",
+    "find",
+    "ls",
+    "mcp",
+    "skill",
+    "path*",
+    "external_directory*",
+];
+
+/// A rule that has no effect.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Lint {
+    /// Where it is written.
+    pub location: String,
+    /// Its surface, or `effects`.
+    pub surface: String,
+    /// Its pattern or effect name.
+    pub pattern: String,
+    /// The cause and the fix.
+    pub problem: String,
+}
+
+/// The rules of a merged config that have no effect, in order.
+pub fn lint(config: &Config) -> Vec<Lint> {
+    let rules: Vec<_> = (0..config.surfaces().len()).flat_map(|at| config.rules(at, &[])).collect();
+    let patterns = rules.iter().enumerate().map(|(at, rule)| {
+        (*rule, never_matches(rule).or_else(|| overruled(rule, &rules[at + 1..])))
+    });
+    let effects = config.effect_rules().map(|rule| (rule, effect_problem(&rule.pattern)));
+    let lints = patterns.chain(effects).filter_map(|(rule, problem)| {
+        Some(Lint {
+            location: rule.location(),
+            surface: rule.surface.clone(),
+            pattern: rule.pattern.clone(),
+            problem: problem?,
+        })
+    });
+    lints.collect()
+}
+
+/// What is wrong with a key of `effects`, if anything.
+pub(super) fn effect_problem(name: &str) -> Option<String> {
+    if name == "guard.state" {
+        return Some("no config changes this effect, which is always denied; remove it".into());
+    }
+    let fits = |known: &str| {
+        known.split('.').count() == name.split('.').count()
+            && known.split('.').zip(name.split('.')).all(|(known, part)| covers(known, part))
+    };
+    if EFFECT_NAMES.lines().any(|known| known == name || known.contains('*') && fits(known)) {
+        return None;
+    }
+    let family = EFFECT_NAMES.lines().filter(|known| known.chars().next() == name.chars().next());
+    let nearest = family.map(|known| (strsim::damerau_levenshtein(known, name), known)).min();
+    Some(match nearest {
+        Some((..=3, known)) => format!("no effect has this name; did you mean \"{known}\"?"),
+        _ => {
+            "no effect has this name; `toolgate check -- COMMAND` shows a command's effects".into()
+        }
+    })
+}
+
+fn overruled(rule: &Rule, later: &[&Rule]) -> Option<String> {
+    // A final ` *` is optional.
+    let spellings = |pattern: &'_ str| {
+        [Some(pattern.to_owned()), pattern.strip_suffix(" *").map(String::from)]
+            .into_iter()
+            .flatten()
+    };
+    let winner = later.iter().rfind(|other| {
+        // `permission["*"]` counts last wherever it is written.
+        (rule.surface == "*") == (other.surface == "*")
+            && covers(&other.surface, &rule.surface)
+            && spellings(&rule.pattern)
+                .all(|narrow| spellings(&other.pattern).any(|wide| covers(&wide, &narrow)))
+    })?;
+    Some(format!(
+        "it never wins, since the later {} rule \"{}\" ({}) matches all that it does; move it below that rule, or remove it",
+        winner.surface,
+        winner.pattern,
+        winner.location()
+    ))
+}
+
+fn never_matches(Rule { surface, pattern, .. }: &Rule) -> Option<String> {
+    let has_subjects =
+        WITH_SUBJECTS.iter().any(|known| covers(known, surface)) || surface.contains(['*', '?']);
+    if !has_subjects && !covers(pattern, "*") && pattern != "?" {
+        return Some(format!(
+            "only \"*\" matches a call of {surface}; write a bare action, or use `shellTools`"
+        ));
+    }
+    let compound = ["(", "{", "*", "if ", "for ", "while ", "until ", "case "]
+        .iter()
+        .any(|it| pattern.starts_with(it));
+    let joins = [" | ", " && ", " || "].iter().any(|it| pattern.contains(it));
+    (surface == "bash" && joins && !compound && !pattern.contains(['"', '\'', '(', '`'])).then(
+        || "each command of a list or pipeline is matched alone; write a rule for each".into(),
+    )
+}
+
+/// Whether the pattern `wide` matches every text that the pattern `narrow` does. It may miss a
+/// cover, and never claims a false one.
+pub(super) fn covers(wide: &str, narrow: &str) -> bool {
+    let (mut wide, mut narrow, mut star) = (wide.chars(), narrow.chars(), None);
+    loop {
+        let wanted = wide.next();
+        if wanted == Some('*') {
+            star = Some((wide.clone(), narrow.clone()));
+            continue;
+        }
+        match (wanted, narrow.next()) {
+            (None, None) => return true,
+            (Some(a), Some(b)) if a == b || a == '?' && b != '*' => {}
+            _ => {
+                let Some((after, resume)) = &mut star else { return false };
+                if resume.next().is_none() {
+                    return false;
+                }
+                (wide, narrow) = (after.clone(), resume.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! What lasts from one decision to the next.
+
+pub mod audit;
+pub mod config;
+pub(crate) mod grants;

@@ -1,0 +1,178 @@
+//! The keys of a case file.
+
+use indexmap::IndexMap;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::base::request::Site;
+use crate::base::verdict::{Origin, Verdict};
+use crate::capabilities::model::Reply;
+use crate::stores::audit::{Exchange, Fact};
+use crate::stores::config::Either;
+
+pub(super) const VERSION: u64 = 1;
+
+/// The path of a config file, or a config. The config's own reader checks the latter.
+pub(super) type ConfigKey = Either<String, IgnoredAny>;
+
+/// What is read first, since a later version may have other keys.
+#[derive(Deserialize)]
+#[serde(expecting = "an object such as { \"version\": 1, \"cases\": [] }")]
+pub(super) struct Header {
+    pub version: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct File {
+    #[serde(rename = "version")]
+    _version: u64,
+    pub config: Option<ConfigKey>,
+    pub workspace: Option<Workspace>,
+    pub cases: Vec<Case>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object in { }")]
+pub(super) struct Case {
+    pub name: String,
+    pub command: Option<String>,
+    pub tool: Option<String>,
+    pub input: Option<Map<String, Value>>,
+    pub cwd: Option<String>,
+    #[serde(default)]
+    pub user_messages: Vec<String>,
+    #[serde(default)]
+    pub headless: bool,
+    #[serde(default)]
+    pub model: Vec<Step>,
+    pub config: Option<ConfigKey>,
+    pub workspace: Option<Workspace>,
+    pub site: Option<Site>,
+    pub facts: Option<Vec<Fact>>,
+    /// Merged configs from the audit log: the trusted one, then the one with untrusted layers.
+    pub snapshots: Option<Vec<Map<String, Value>>>,
+    pub expect: Expect,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object in { }")]
+pub(super) struct Workspace {
+    pub repository: Option<bool>,
+    pub branch: Option<String>,
+    pub cwd: Option<String>,
+    #[serde(default)]
+    pub files: IndexMap<String, Either<Status, Item>>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Item {
+    pub state: Option<Status>,
+    pub text: Option<String>,
+    pub link: Option<String>,
+    /// Whether the agent made it in this session.
+    #[serde(default)]
+    pub own: bool,
+}
+
+/// What git says of a file.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "a state, such as \"clean\" or \"untracked\"")]
+pub(super) enum Status {
+    Clean,
+    Modified,
+    Staged,
+    Untracked,
+    Ignored,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "an object such as { \"decision\": \"allow\" }"
+)]
+pub(super) struct Expect {
+    pub decision: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegable: Option<bool>,
+    #[serde(default)]
+    pub effects: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_calls: Option<u64>,
+}
+
+/// What the model does on one call.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object such as { \"outcome\": \"allow\" }")]
+pub(super) struct Step {
+    outcome: Option<Choice>,
+    #[serde(alias = "risk_level")]
+    risk: Option<Risk>,
+    #[serde(alias = "user_authorization")]
+    authorization: Option<Authorization>,
+    confidence: Option<f64>,
+    reason: Option<String>,
+    text: Option<String>,
+    fault: Option<String>,
+    /// The version that serves the reply.
+    model: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "\"allow\", \"deny\" or \"defer\"")]
+enum Choice {
+    Allow,
+    Deny,
+    Defer,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "a risk, such as \"low\"")]
+enum Risk {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "a level, such as \"high\"")]
+enum Authorization {
+    Unknown,
+    Low,
+    Medium,
+    High,
+}
+
+impl Step {
+    pub(super) fn exchange(self) -> Result<Exchange, &'static str> {
+        let Self { outcome, risk, authorization, confidence, reason, text, fault, model } = self;
+        let has_details =
+            risk.is_some() || authorization.is_some() || confidence.is_some() || reason.is_some();
+        let text = match (outcome, text, fault) {
+            (Some(outcome), None, None) => json!({
+                "reason": reason.as_deref().unwrap_or("the scripted model says so"),
+                "risk_level": risk.unwrap_or(Risk::Low),
+                "user_authorization": authorization.unwrap_or(Authorization::High),
+                "outcome": outcome,
+                "confidence": confidence.unwrap_or(1.0),
+            })
+            .to_string(),
+            (None, ..) if has_details => {
+                return Err("risk, authorization, confidence and reason are parts of an \
+                            \"outcome\"; add one, or remove them");
+            }
+            (None, Some(text), None) => text,
+            (None, None, Some(cause)) => return Ok(Exchange::Error(cause)),
+            _ => return Err("a reply is of one kind; write \"outcome\", \"text\" or \"fault\""),
+        };
+        Ok(Exchange::Reply(Reply::new(text, model.as_deref().unwrap_or("scripted"))))
+    }
+}
