@@ -135,27 +135,6 @@ fn the_equivalent_command_repeats_the_probe() {
 }
 
 #[test]
-fn the_whole_request_is_derived_from_the_scenario() {
-    let cases = json!([
-        [{}, "bash", { "command": "echo $HOME" }, 0],
-        [{ "command": "ls", "surface": "bash", "toolName": "bash", "value": "ls" }, "bash", { "command": "ls" }, 0],
-        [{ "value": "ls" }, "bash", { "command": "ls" }, 0],
-        [{ "path": "a" }, "read", { "path": "a" }, 0],
-        [{ "surface": "write", "value": "a" }, "write", { "path": "a" }, 0],
-        [{ "surface": "external_directory", "value": "/a" }, "read", { "path": "/a" }, 0],
-        [{ "skillName": "deploy" }, "skill", { "name": "deploy" }, 0],
-        [{ "surface": "mcp", "target": "db:drop" }, "mcp", { "tool": "db:drop" }, 0],
-        [{ "tool": "fetch", "input": { "n": 1 }, "target": "t" }, "fetch", { "n": 1, "target": "t" }, 0],
-        [{ "command": "ls", "path": "a", "payload": {} }, "bash", { "command": "ls" }, 2],
-    ]);
-    for case in cases.as_array().unwrap() {
-        let scenario = toolgate::analyzer::Scenario::from_value(case[0].clone()).unwrap();
-        let (request, warnings) = scenario.request("/".as_ref()).unwrap();
-        assert_eq!(&json!([case[0], request.tool, request.input, warnings.len()]), case);
-    }
-}
-
-#[test]
 fn a_scenarios_agent_selects_its_rules() {
     let scratch = Scratch::new();
     let rules = "---\npermission:\n  skill:\n    deploy: deny\n---\n";

@@ -3,7 +3,6 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use toolgate::config::{self, Global, Loader, Scope};
 
 use crate::support::{CHECKOUT, Scratch, assert_answer, assert_mentions, bash, text};
 
@@ -12,7 +11,7 @@ const PI_GLOBAL: &str = ".pi/agent/extensions/pi-permission-system/config.json";
 #[test]
 fn the_schema_is_current() {
     let path = format!("{CHECKOUT}/docs/config.schema.json");
-    let schema = format!("{:#}\n", config::schema());
+    let schema = text(&Scratch::new().run(&["schema"]).stdout).to_owned();
     if std::env::var_os("UPDATE_SCHEMA").is_some() {
         fs::write(&path, &schema).unwrap();
     }
@@ -30,17 +29,12 @@ fn the_manuals_examples_load() {
     let scratch = Scratch::new();
     scratch.write("toolgate/config.json", example("jsonc"));
     scratch.write(".pi/agent/agents/reviewer.md", example("markdown"));
-    let scope = Scope {
-        cwd: scratch.project.clone(),
-        workspace: None,
-        client: None,
-        agent_name: Some("reviewer".to_owned()),
-        read_pi_files: true,
-        global: Global::Default,
-    };
-    let loaded = Loader::new(scratch.places()).load(&scope).unwrap();
-    assert_eq!(loaded.warnings, [""; 0]);
-    assert_eq!(loaded.trusted.surfaces(), ["bash", "write"]);
+    let mut request = bash("");
+    (request["tool"], request["input"]) = (json!("write"), json!({ "path": "a", "content": "" }));
+    request["agent"] = json!("reviewer");
+    let decision = &scratch.batch(&[request])[0];
+    assert_answer(decision, "deny agent");
+    assert_eq!(decision["warnings"], Value::Null);
     assert_mentions(&scratch.check("git stash")["reason"], &["Commit to a branch instead"]);
 }
 

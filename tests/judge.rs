@@ -3,14 +3,18 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use toolgate::Verdict;
-use toolgate::audit::AuditLog;
 
 use crate::support::mock::{self, Mock, Step};
 use crate::support::{
     DELEGABLE, FLOOR, Scratch, assert_answer, assert_mentions, bash, eventually, guests,
     json_lines, text,
 };
+
+fn shadows(scratch: &Scratch) -> Vec<Value> {
+    let file = scratch.places().state.join("shadow").join(scratch.log_file().file_name().unwrap());
+    let log = fs::read_to_string(file).unwrap_or_default();
+    log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
 
 fn judged_by(mock: &Mock) -> Scratch {
     let scratch = Scratch::new();
@@ -110,11 +114,10 @@ fn shadow_and_an_unproven_judge_change_no_answer() {
         assert_answer(&decision, "ask builtin delegable");
         assert_eq!(decision["warnings"].to_string().contains("toolgate cohort run"), says_so);
 
-        let shadow =
-            eventually(|| AuditLog::shadow(&scratch.places()).records().unwrap().next()).unwrap();
-        let judge = shadow.judge.unwrap();
-        assert_eq!((judge.verdict, judge.enforced), (Some(Verdict::Allow), false));
-        assert_eq!(decision["record"], shadow.id);
+        let shadow = eventually(|| shadows(&scratch).pop());
+        let judge = &shadow["judge"];
+        assert_eq!((&judge["verdict"], &judge["enforced"]), (&json!("allow"), &json!(false)));
+        assert_eq!(decision["record"], shadow["id"]);
         // The log that a person reads does not give the verdict away.
         assert_eq!(
             scratch.records().iter().map(|it| &it["judge"]).collect::<Vec<_>>(),
@@ -130,7 +133,7 @@ fn shadow_answers_and_exits_while_the_model_is_still_thinking() {
     scratch.config(&json!({ "judge": judge }));
     assert_answer(&scratch.check(DELEGABLE), "ask builtin delegable");
     eventually(|| mock.received().pop());
-    assert!(AuditLog::shadow(&scratch.places()).records().unwrap().next().is_none());
+    assert!(shadows(&scratch).is_empty());
 }
 
 #[test]

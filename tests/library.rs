@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use toolgate::audit::{AuditSink, Record, Sealed};
+use toolgate::audit::{AuditSink, Sealed};
 use toolgate::config::Global;
 use toolgate::facts::{Entry, Facts, State};
 use toolgate::model::{Model, Prompt, Reply};
@@ -77,7 +77,9 @@ impl MadeUp {
 
 impl Machine for MadeUp {
     fn locate(&self, _: &Request, _: Instant) -> Result<Site> {
-        Ok(Site { cwd: "/made/up".into(), workspace: Some("/made/up".into()), ..Site::default() })
+        let mut site = Site::default();
+        (site.cwd, site.workspace) = ("/made/up".into(), Some("/made/up".into()));
+        Ok(site)
     }
 
     fn facts(&self, _: &Site, _: &[PathBuf], _: Instant) -> Box<dyn Facts> {
@@ -112,12 +114,12 @@ impl Facts for MadeUp {
 }
 
 #[derive(Clone, Default)]
-struct Memory(Arc<Mutex<Vec<Record>>>);
+struct Memory(Arc<Mutex<Vec<Value>>>);
 
 #[async_trait]
 impl AuditSink for Memory {
     async fn append(&self, record: Sealed) -> Result<()> {
-        self.0.lock().unwrap().push(record.record().clone());
+        self.0.lock().unwrap().push(serde_json::from_str(record.json())?);
         Ok(())
     }
 }
@@ -204,8 +206,8 @@ async fn a_custom_rulesets_facts_reach_the_embedders_sink_masked() {
     decide_with_ruleset("read-fact", |gate| gate.machine(machine).audit(sink.clone())).await;
     let records = sink.0.lock().unwrap();
     let fact = json!({ "question": "read-text", "arguments": ["/made/up/notes"], "answer": "API_KEY=[masked]" });
-    assert_eq!(json!(records[0].facts.last()), fact);
-    assert_eq!(records[0].components.len(), 2);
+    assert_eq!(records[0]["facts"].as_array().unwrap().last(), Some(&fact));
+    assert_eq!(records[0]["components"].as_array().unwrap().len(), 2);
 }
 
 #[test]

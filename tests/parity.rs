@@ -5,7 +5,8 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use toolgate::facts::{DiskFacts, Facts};
+use toolgate::facts::Facts;
+use toolgate::{LocalMachine, Machine};
 use toolgate_policy::{Call, Entry, Kind, Unsaved, Verdict};
 use toolgate_rules::{Config, Rule};
 
@@ -20,7 +21,7 @@ const RULES: [(&str, Verdict); 4] = [
 ];
 
 /// The disk, and the site that the host recorded.
-struct Native(RefCell<DiskFacts>, Value);
+struct Native(RefCell<Box<dyn Facts>>, Value);
 
 impl toolgate_policy::Facts for Native {
     fn resolve(&self, path: &str, follow: bool) -> Option<Entry> {
@@ -106,12 +107,8 @@ fn native_and_wasm_give_the_same_answers() {
         [&scratch.project, &scratch.home].map(|it| it.to_str().unwrap().to_owned());
     for (command, decision) in all.iter().zip(decisions) {
         let deadline = Instant::now() + Duration::from_secs(60);
-        let facts = DiskFacts::new(
-            Some(project.clone().into()),
-            Vec::new(),
-            Some(home.clone().into()),
-            deadline,
-        );
+        let located = serde_json::from_value(site.clone()).unwrap();
+        let facts = LocalMachine::new(scratch.places()).facts(&located, &[], deadline);
         let native = Native(facts.into(), site.clone());
         let call = Call {
             tool: "bash".into(),

@@ -18,10 +18,13 @@
 //! [`GateBuilder`] takes your own [`Authorizer`] and [`model::Model`], and your own config, facts
 //! and audit sink too.
 
+#![warn(unreachable_pub, unnameable_types)]
+
 mod base;
 mod capabilities;
 mod doors;
 mod gate;
+mod parts;
 mod sandbox;
 mod stores;
 mod tools;
@@ -34,13 +37,32 @@ pub use crate::base::limits::Limits;
 pub use crate::base::places::Places;
 pub use crate::base::request::{Request, Site};
 pub use crate::base::verdict::{Origin, Verdict};
-pub use crate::capabilities::{facts, model, transcript};
+/// The `toolgate` command, for the binary. It is no part of the library's interface.
 #[doc(hidden)]
-pub use crate::doors::cli;
+pub use crate::doors::cli::run as run_command;
 pub use crate::gate::{
-    Authorizer, Candidate, ConfigSource, Consent, Denying, Examination, Gate, GateBuilder, Inquiry,
-    Ledger, LocalLedger, LocalMachine, Machine, Role, Shadow, Turn,
+    Authorizer, ConfigSource, Consent, Denying, Gate, GateBuilder, Ledger, LocalMachine, Machine,
+    Role, Turn,
 };
 pub use crate::sandbox::Sandbox;
-pub use crate::stores::{audit, config};
-pub use crate::tools::{analyzer, authoring, cases, cohort, replay};
+
+/// For keeping the gate's records yourself.
+pub mod audit {
+    pub use crate::stores::audit::{AuditSink, Sealed};
+}
+
+/// For choosing a call's config, and for a [`ConfigSource`] of your own.
+pub mod config {
+    pub use crate::base::request::Global;
+    pub use crate::stores::config::{Config, ConfigError, Loaded, Loader, Scope};
+}
+
+/// What a [`Machine`] tells the rulesets about the disk.
+pub mod facts {
+    pub use crate::capabilities::facts::{Entry, Facts, Kind, NoFacts, State};
+}
+
+/// For a judge's model of your own.
+pub mod model {
+    pub use crate::capabilities::model::{Model, Prompt, Reply};
+}

@@ -49,6 +49,7 @@ impl Decision {
 /// How an ask is left to the agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Handling {
     /// It is told to prompt the person.
     Prompt,
@@ -112,6 +113,7 @@ pub struct Ruling {
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Hold {
     /// The judge, a grant, yolo or a person.
     Judge,
@@ -126,6 +128,7 @@ pub enum Hold {
 /// Where a ruling is written.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Source {
     /// An entry of `permission` or `effects`.
     Rule {

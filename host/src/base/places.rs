@@ -1,15 +1,17 @@
 //! Where toolgate keeps things. No other module takes a folder from the environment.
 
 use std::ffi::OsString;
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 /// The folders and files of one user. All are absolute.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub struct Places {
     /// The user's home folder.
     pub user_home: Option<PathBuf>,
@@ -98,20 +100,42 @@ impl Places {
 }
 
 /// Makes a folder, and any missing parents, that only its owner can enter.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Replaces a file by rename, so that a reader sees the old content or the new. Only the owner can
 /// read it. Its folder is made if it is missing.
-pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     create_private_dir(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    filled(NamedTempFile::new_in(folder)?, content)?.persist(path)?;
+    Ok(())
+}
+
+/// Replaces one of the user's own files by rename, so that a reader sees the old content or the new.
+pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    stage(path, content)
+        .and_then(|file| Ok(file.persist(path).map(drop)?))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A file beside `path` that is ready to take its place, with its permissions.
+pub(crate) fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    std::fs::create_dir_all(folder)?;
+    let usual = Permissions::from_mode(0o666);
+    let file = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    filled(file, content)
+}
+
+fn filled(mut file: NamedTempFile, content: &[u8]) -> io::Result<NamedTempFile> {
     file.write_all(content)?;
     file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file)
 }
 
 /// Expands a leading `~`, `$HOME` or `${HOME}`. `None` if there is one, and no home folder.
@@ -122,14 +146,17 @@ pub(crate) fn expand_home(path: &Path, user_home: Option<&Path>) -> Option<PathB
     }
 }
 
+/// The home folder and what lies above it are never a workspace.
+pub(crate) fn may_be_root(folder: &Path, home: Option<&Path>) -> bool {
+    folder.parent().is_some() && !home.is_some_and(|home| home.starts_with(folder))
+}
+
 fn default_pi_agent(user_home: &Path) -> PathBuf {
     user_home.join(".pi/agent")
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     fn places(flag: Option<&str>, variables: &[(&str, &str)]) -> Result<Places> {

@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::stores::config::Global;
-
 /// A tool call that an agent proposes.
 ///
 /// Its JSON form cannot choose a config: whoever writes a request may not be the one who sets
@@ -82,8 +80,30 @@ impl Request {
     }
 }
 
+/// The source of the global layer of config. `File` and `Inline` also stand in for
+/// pi-permission-system's global file.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Global {
+    /// The user's own files, which may be missing.
+    #[default]
+    Default,
+    /// A file that must exist.
+    File(PathBuf),
+    /// The `config` of a request. Its relative component paths start at `cwd`.
+    Inline(Value),
+}
+
+impl Global {
+    /// This file if there is one, or else the user's own.
+    pub(crate) fn of(file: Option<PathBuf>) -> Self {
+        file.map_or(Self::Default, Self::File)
+    }
+}
+
 /// Where a call runs, as policies are told. Paths are absolute, with links resolved.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Site {
     /// The folder that the call starts in.
     pub cwd: String,

@@ -1,6 +1,7 @@
-//! The front doors. Each turns its own protocol into calls of the gate.
+//! The front doors. Each turns its own protocol into calls of the gate. The command line starts the
+//! others, which know nothing of each other.
 
-pub(crate) mod agents;
-pub mod cli;
-pub(crate) mod jobs;
-pub(crate) mod service;
+mod agents;
+pub(crate) mod cli;
+mod mcp;
+mod service;

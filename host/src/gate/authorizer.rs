@@ -24,6 +24,7 @@ pub trait Authorizer: Send + Sync {
 
 /// An authorizer's answer, with its reason.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Consent {
     /// The call may run, this once.
     Given(String),
@@ -33,6 +34,7 @@ pub enum Consent {
 
 /// On whose behalf an [`Authorizer`] answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Role {
     /// The person: `authorizer:user`.
     User,

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::base::limits::Limits;
 use crate::base::places::Places;
+use crate::base::threads::{Alarm, Threads};
 use crate::capabilities::model::Model;
 use crate::sandbox::Sandbox;
 use crate::stores::audit::{AuditLog, AuditSink};
@@ -24,7 +25,8 @@ pub struct GateBuilder {
     sandbox: Result<Arc<Sandbox>, PathBuf>,
     config: Box<dyn ConfigSource>,
     machine: Box<dyn Machine>,
-    audit: Arc<dyn AuditSink>,
+    /// A sink, or the local log.
+    audit: Result<Arc<dyn AuditSink>, AuditLog>,
     model: Option<Arc<dyn Model>>,
     selector: Box<dyn Selector>,
     conversation: Option<Arc<dyn Conversation>>,
@@ -34,6 +36,7 @@ pub struct GateBuilder {
     limits: Limits,
     preloaded: Option<Preloaded>,
     lane: Option<Arc<Lane>>,
+    alarm: Option<Alarm>,
 }
 
 impl GateBuilder {
@@ -42,7 +45,7 @@ impl GateBuilder {
             sandbox: Err(places.state.join("code")),
             config: Box::new(Loader::new(places.clone())),
             machine: Box::new(LocalMachine::new(places.clone())),
-            audit: Arc::new(AuditLog::new(&places)),
+            audit: Err(AuditLog::new(&places)),
             model: None,
             selector: Box::new(None::<Arc<dyn Authorizer>>),
             conversation: None,
@@ -52,6 +55,7 @@ impl GateBuilder {
             limits: Limits::default(),
             preloaded: None,
             lane: None,
+            alarm: None,
         }
     }
 
@@ -62,7 +66,7 @@ impl GateBuilder {
             sandbox: Ok(sandbox),
             config: Box::new(Absent),
             machine: Box::new(Absent),
-            audit: Arc::new(Absent),
+            audit: Ok(Arc::new(Absent)),
             model: Some(Arc::new(Absent)),
             selector: Box::new(None::<Arc<dyn Authorizer>>),
             conversation: None,
@@ -72,6 +76,7 @@ impl GateBuilder {
             limits: Limits::default(),
             preloaded: Some(Preloaded::default()),
             lane: None,
+            alarm: None,
         }
     }
 
@@ -119,7 +124,7 @@ impl GateBuilder {
 
     /// Where records go, in place of the log in the state folder.
     pub fn audit(self, audit: impl AuditSink + 'static) -> Self {
-        Self { audit: Arc::new(audit), ..self }
+        Self { audit: Ok(Arc::new(audit)), ..self }
     }
 
     /// The judge's cohorts, breaker and shadow verdicts, in place of those in the state folder.
@@ -129,7 +134,7 @@ impl GateBuilder {
 
     /// Who takes each call that the judge is to hear in shadow, and passes it to [`Gate::shadow`].
     /// By default a task on the caller's runtime does, which suits a process that stays alive.
-    pub fn shadows(self, take: impl Fn(Shadow) + Send + Sync + 'static) -> Self {
+    pub(crate) fn shadows(self, take: impl Fn(Shadow) + Send + Sync + 'static) -> Self {
         Self { shadows: Some(Box::new(take)), ..self }
     }
 
@@ -143,13 +148,24 @@ impl GateBuilder {
         Self { limits, ..self }
     }
 
+    /// Runs the rules and writes the log on the thread that awaits the decision, which blocks it
+    /// and saves the changes of thread. It needs 2 MiB of stack.
+    ///
+    /// Policies still stop at the deadline. But a system call that hangs, as on a dead network
+    /// mount, can no longer be abandoned: `hung` is then called on another thread, and should end
+    /// the process.
+    pub fn on_calling_thread(self, hung: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { alarm: Some(Arc::new(hung)), ..self }
+    }
+
     /// Starts the engine. Config and components are loaded by the first decision that needs them.
     pub fn build(self) -> anyhow::Result<Gate> {
+        let threads = self.alarm.map(Threads::caller).transpose()?.unwrap_or_default();
         let parts = Parts {
             sandbox: self.sandbox.or_else(|folder| Sandbox::cached_in(folder).map(Arc::new))?,
             config: self.config,
             machine: self.machine,
-            audit: self.audit,
+            audit: self.audit.unwrap_or_else(|log| Arc::new(log.on(threads.clone()))),
             model: self.model,
             connections: Arc::default(),
             selector: self.selector,
@@ -160,6 +176,7 @@ impl GateBuilder {
             limits: self.limits,
             preloaded: self.preloaded,
             lane: self.lane,
+            threads,
         };
         Ok(Gate { parts: Arc::new(parts) })
     }

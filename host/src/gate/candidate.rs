@@ -1,22 +1,13 @@
 //! A judge's identity: a digest of all that can change its verdict on a call.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::base::mask;
 use crate::capabilities::model;
 use crate::sandbox;
+use crate::stores::cohorts::Candidate;
 use crate::stores::config::Config;
-
-/// A judge that a cohort can qualify.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Candidate {
-    /// The SHA-256 of `parts`, in hex.
-    pub identity: String,
-    /// The settings, the components and the host's own share in a verdict.
-    pub parts: Value,
-}
 
 impl Candidate {
     /// `triage` is the digest of the component, which holds the prompt.

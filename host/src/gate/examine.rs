@@ -7,20 +7,21 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 
+use super::Gate;
 use super::hearing::{Hearing, Judge};
 use super::judge::UNPROVEN;
 use super::outcome::Open;
-use super::{Candidate, Gate};
 use crate::base::decision::Decision;
 use crate::base::request::Request;
 use crate::base::verdict::{Origin, Verdict};
 use crate::capabilities::model::{Model, Prompt, Reply};
 use crate::stores::audit::Judgement;
+use crate::stores::cohorts::Candidate;
 use crate::stores::config::{Config, JudgeMode};
 
 /// How far [`Gate::examine`] goes. None of them heeds `judge.mode`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Inquiry {
+pub(crate) enum Inquiry {
     /// Builds the prompt, and calls nothing.
     Dry,
     /// Calls the model, also where the gate would not.
@@ -31,8 +32,7 @@ pub enum Inquiry {
 
 /// What the rulesets and the judge make of a call.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Examination {
+pub(crate) struct Examination {
     /// The rulesets' answer.
     pub rules: Decision,
     /// Why the gate would not consult the judge on this call, whatever its mode.
@@ -60,7 +60,7 @@ impl Model for Silent {
 
 impl Gate {
     /// Puts a call to the rulesets and to the judge, without deciding it.
-    pub async fn examine(&self, request: Request, inquiry: Inquiry) -> Examination {
+    pub(crate) async fn examine(&self, request: Request, inquiry: Inquiry) -> Examination {
         let mut trial = self.trial(request);
         let outcome = trial.apply_rules().await;
         let rules = trial.explain(&outcome);
@@ -119,7 +119,7 @@ impl Gate {
     }
 
     /// The judge that would hear requests with this folder and config.
-    pub async fn candidate(&self, request: Request) -> Result<Candidate> {
+    pub(crate) async fn candidate(&self, request: Request) -> Result<Candidate> {
         let found = self.examine(request, Inquiry::Dry).await;
         found.candidate.with_context(|| found.problem.unwrap_or_default())
     }

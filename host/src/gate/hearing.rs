@@ -5,10 +5,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
-use tokio::runtime::Handle;
 
-use super::{Candidate, Case, Parts, rules};
-use crate::base::deadline::{Deadline, isolated_on};
+use super::{Case, Parts, rules};
+use crate::base::deadline::{Deadline, isolated};
 use crate::base::decision::Intent;
 use crate::base::mask::Masker;
 use crate::base::request::{Request, Site};
@@ -16,6 +15,7 @@ use crate::base::verdict::Verdict;
 use crate::capabilities::model::Model;
 use crate::sandbox::{Brief, Call, Opinion, Policy, Run, Tape, Triage};
 use crate::stores::audit::{Exchange, Judgement};
+use crate::stores::cohorts::Candidate;
 use crate::stores::config::Config;
 
 /// A call, masked and ready for triage.
@@ -134,10 +134,11 @@ impl Judge {
             tape: tape.clone(),
         };
         let _room = parts.lane.as_ref().map(|lane| lane.hearing()).transpose()?;
-        let runtime =
-            parts.lane.as_ref().map_or_else(Handle::current, |it| it.background().clone());
-        let result =
-            isolated_on(&runtime, async move { policy.judge(&run, intents, brief).await }).await?;
+        let hear = async move { policy.judge(&run, intents, brief).await };
+        let result = match &parts.lane {
+            Some(lane) => lane.hear(hear).await?,
+            None => isolated(hear).await?,
+        };
         match (result, tape.last_exchange()) {
             (Ok(opinion), _) if opinion.verdict != Verdict::Ask && opinion.model.is_some() => {
                 Ok(opinion)

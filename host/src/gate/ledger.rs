@@ -2,7 +2,6 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,10 +12,12 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::base::deadline::Deadline;
+use crate::base::disk;
 use crate::base::places::{Places, create_private_dir};
 use crate::base::request::Request;
+use crate::base::version::refuse_newer;
 use crate::stores::audit::{AuditLog, AuditSink, Sealed};
-use crate::tools::cohort;
+use crate::stores::cohorts;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A session that has had no denial for this long is forgotten.
@@ -24,6 +25,7 @@ const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// One turn of the user's in one agent session. Both are digests.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Turn {
     /// The agent and its session.
     pub session: String,
@@ -58,7 +60,7 @@ pub trait Ledger: Send + Sync {
 
 /// The ledger in the state folder, which processes share.
 #[derive(Debug, Clone)]
-pub struct LocalLedger {
+pub(crate) struct LocalLedger {
     places: Places,
 }
 
@@ -69,9 +71,13 @@ struct Streak {
     denials: u32,
 }
 
+impl Streak {
+    const VERSION: u32 = 1;
+}
+
 impl LocalLedger {
     /// The ledger of this user. Nothing is opened yet.
-    pub fn new(places: Places) -> Self {
+    pub(crate) fn new(places: Places) -> Self {
         Self { places }
     }
 
@@ -90,21 +96,26 @@ impl LocalLedger {
     /// Reads a session's count under its file's lock, and stores what `next` makes of it.
     fn update(&self, turn: &Turn, next: fn(u32) -> u32) -> Result<u32> {
         let mut options = OpenOptions::new();
-        options.read(true).write(true).mode(0o600).create(next(0) > 0);
-        let mut file = match options.open(self.folder().join(&turn.session)) {
+        options.read(true).write(true).create(next(0) > 0);
+        let mut file = match disk::open_with(&self.folder().join(&turn.session), &mut options) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && next(0) == 0 => return Ok(0),
             opened => opened.context("cannot open the judge's count of denials")?,
         };
         file.lock()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
+        refuse_newer(&bytes, Streak::VERSION)
+            .context("cannot read the judge's count of denials")?;
         let streak =
             serde_json::from_slice::<Streak>(&bytes).ok().filter(|it| it.turn == turn.turn);
         let denials = streak.map_or(0, |it| it.denials);
         if next(denials) != denials {
-            let streak = Streak { version: 1, turn: turn.turn.clone(), denials: next(denials) };
-            file.set_len(0)?;
-            file.write_all_at(&serde_json::to_vec(&streak)?, 0)?;
+            let streak = Streak {
+                version: Streak::VERSION,
+                turn: turn.turn.clone(),
+                denials: next(denials),
+            };
+            disk::rewrite(&file, &bytes, &serde_json::to_vec(&streak)?)?;
         }
         Ok(denials)
     }
@@ -124,7 +135,7 @@ impl LocalLedger {
 impl Ledger for LocalLedger {
     async fn passed(&self, identity: &str) -> Result<Option<Vec<String>>> {
         let identity = identity.to_owned();
-        self.blocking(move |it| cohort::Store::new(&it.places).passed(&identity)).await
+        self.blocking(move |it| cohorts::Store::new(&it.places).passed(&identity)).await
     }
 
     async fn denials(&self, turn: &Turn) -> Result<u32> {
@@ -148,6 +159,6 @@ impl Ledger for LocalLedger {
     async fn shadowed(&self, record: Sealed) -> Result<()> {
         let row = record.record().clone();
         AuditLog::shadow(&self.places).append(record).await?;
-        self.blocking(move |it| cohort::Store::new(&it.places).enrol(&row)).await
+        self.blocking(move |it| cohorts::Store::new(&it.places).enrol(&row)).await
     }
 }

@@ -34,23 +34,24 @@ use uuid::Uuid;
 pub use self::authorizer::{Authorizer, Consent, Denying, Role};
 pub(crate) use self::authorizer::{Inner, Question, Selector};
 pub use self::builder::GateBuilder;
-pub use self::candidate::Candidate;
 pub(crate) use self::conversation::Conversation;
 pub(crate) use self::detached::Preloaded;
-pub use self::examine::{Examination, Inquiry};
+pub(crate) use self::examine::{Examination, Inquiry};
 use self::hearing::Hearing;
 use self::judge::Triaged;
 pub(crate) use self::lane::Lane;
-pub use self::ledger::{Ledger, LocalLedger, Turn};
+use self::ledger::LocalLedger;
+pub use self::ledger::{Ledger, Turn};
 pub use self::machine::{LocalMachine, Machine};
 use self::outcome::{Open, Outcome};
 pub(crate) use self::referral::{Matter, Referee, Review};
 pub use self::rules::ConfigSource;
-pub use self::shadow::Shadow;
+pub(crate) use self::shadow::Shadow;
 use crate::base::deadline::{Deadline, caught, isolated};
 use crate::base::decision::{Decision, Handling, Operation};
 use crate::base::limits::Limits;
 use crate::base::places::Places;
+use crate::base::threads::Threads;
 use crate::base::request::{Request, Site};
 use crate::capabilities::model::{Connections, Model};
 use crate::sandbox::{Sandbox, Tape};
@@ -84,6 +85,7 @@ struct Parts {
     /// Stands in for the files of custom components.
     preloaded: Option<Preloaded>,
     lane: Option<Arc<Lane>>,
+    threads: Threads,
 }
 
 /// What the gate has learnt of one call.
@@ -178,7 +180,7 @@ impl Trial<'_> {
         };
         let done = match &self.parts.lane {
             Some(lane) => lane.run(&deadline, work).await,
-            None => deadline.blocking(work).await,
+            None => self.parts.threads.run(&deadline, work).await,
         };
         match done {
             Ok((result, case)) => {

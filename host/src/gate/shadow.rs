@@ -15,7 +15,7 @@ use crate::stores::config::Config;
 /// An answered call that the judge has yet to hear. It is masked, and can be handed as JSON to
 /// another process of the same release.
 #[derive(Serialize, Deserialize)]
-pub struct Shadow {
+pub(crate) struct Shadow {
     pub(super) record: Record,
     pub(super) hearing: Hearing,
     pub(super) config: Arc<Config>,
@@ -23,7 +23,10 @@ pub struct Shadow {
 
 impl Gate {
     /// Has the judge hear a call, and stores what it would have said.
-    pub async fn shadow(&self, Shadow { mut record, hearing, config }: Shadow) -> Result<()> {
+    pub(crate) async fn shadow(
+        &self,
+        Shadow { mut record, hearing, config }: Shadow,
+    ) -> Result<()> {
         let (parts, tape) = (&self.parts, Tape::default());
         let heard = match Judge::load(parts, &config).await {
             Ok(judge) => judge.hear(hearing, judge.model(parts), parts, &tape).await,

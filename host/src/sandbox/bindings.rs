@@ -43,9 +43,9 @@ pub(super) mod authority_world {
     });
 }
 
-pub use builtin_world::toolgate::policy::{builtin, facts, log, request};
+pub(crate) use builtin_world::toolgate::policy::{builtin, facts, log, request};
 pub(crate) use ruleset_world::toolgate::policy::answers;
-pub use triage_world::toolgate::policy::{model, opinions};
+pub(crate) use triage_world::toolgate::policy::{model, opinions};
 
 use crate::base::decision::Hold;
 use crate::base::verdict::Verdict;

@@ -16,7 +16,7 @@ use crate::base::limits;
 /// The kinds of custom policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum World {
+pub(crate) enum World {
     /// Deterministic rules.
     Ruleset,
     /// A judge.
@@ -27,7 +27,7 @@ pub enum World {
 
 impl World {
     /// Its name in the WIT.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Ruleset => load::RULESET.name,
             Self::Triage => load::TRIAGE.name,
@@ -39,8 +39,7 @@ impl World {
 /// What [`Sandbox::inspect`] found. The texts may hold names that the file's author chose.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Inspection {
+pub(crate) struct Inspection {
     /// The world whose function it exports.
     pub world: Option<World>,
     /// The version of toolgate's interfaces that it imports.
@@ -59,7 +58,7 @@ pub struct Inspection {
 
 impl Sandbox {
     /// Compiles and links a component as a decision would, and runs none of it.
-    pub fn inspect(&self, path: &Path) -> io::Result<Inspection> {
+    pub(crate) fn inspect(&self, path: &Path) -> io::Result<Inspection> {
         match load::open(path) {
             Ok((file, _)) => Ok(self.inspect_bytes(&load::read(file)?)),
             Err(LoadError::Unreadable(error)) => Err(error),

@@ -14,6 +14,7 @@ mod meter;
 mod opinion;
 mod precompiled;
 mod ruleset;
+mod seal;
 mod shelf;
 mod tape;
 mod triage;
@@ -26,7 +27,7 @@ pub(crate) use self::builtin::{Analyser, Finding};
 use self::engine::Allocation;
 pub(crate) use self::guest::{Call, Run};
 pub(crate) use self::inquiry::SharedFacts;
-pub use self::inspection::{Inspection, World};
+pub(crate) use self::inspection::{Inspection, World};
 pub(crate) use self::load::LoadError;
 pub(crate) use self::opinion::Opinion;
 pub(crate) use self::precompiled::{Compiled, Custom, Unfit, precompile};
@@ -83,6 +84,11 @@ impl Sandbox {
     /// [`Self::cached_in`].
     pub fn pooled(folder: Option<PathBuf>) -> anyhow::Result<Self> {
         Self::new(folder, Allocation::Pooled)
+    }
+
+    /// A pool for components that strangers upload.
+    pub(crate) fn shared(folder: PathBuf) -> anyhow::Result<Self> {
+        Self::new(Some(folder), Allocation::Shared)
     }
 
     fn new(folder: Option<PathBuf>, allocation: Allocation) -> anyhow::Result<Self> {

@@ -1,8 +1,10 @@
-//! What people do with a gate besides deciding: testing, replaying and tuning its policies.
+//! What people do with a gate besides deciding: testing, replaying and tuning its policies, and
+//! running jobs under it. No tool uses another.
 
-pub mod analyzer;
-pub mod authoring;
-pub mod cases;
-pub mod cohort;
-pub mod replay;
+pub(crate) mod analyzer;
+pub(crate) mod authoring;
+pub(crate) mod cases;
+pub(crate) mod cohort;
+pub(crate) mod jobs;
+pub(crate) mod replay;
 pub(crate) mod suggest;

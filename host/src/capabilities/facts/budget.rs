@@ -8,6 +8,8 @@ pub(super) const MAX_ANSWER: usize = 20_000;
 pub(super) const MAX_DEPTH: usize = 100;
 /// Bytes in a script or an ignore file.
 pub(crate) const MAX_TEXT: u64 = 1 << 20;
+/// Bytes in one of git's own files, or in one object.
+pub(super) const MAX_GIT_FILE: u64 = 256 << 20;
 
 const MAX_ENTRIES: usize = 500_000;
 const MAX_BYTES: u64 = 256 << 20;

@@ -8,19 +8,21 @@ use std::time::Instant;
 
 use super::budget::{Budget, MAX_ANSWER};
 use super::folder::{self, Search};
-use super::repository::Layout;
-use super::resolve::resolve;
-use super::roots::Roots;
+use super::layout::Layout;
+use super::resolve::Resolver;
+use super::roots::{Roots, workspace_on};
 use super::unsaved::{Repositories, unsaved};
 use super::{Entry, Facts, Kind, State};
 
 /// The disk, for one decision. It reads nothing until asked, and only `unsaved` opens a repository.
-pub struct DiskFacts {
+/// It remembers what it found at a path, and does not look again.
+pub(crate) struct DiskFacts {
     workspace: Option<PathBuf>,
     extra_roots: Vec<PathBuf>,
     user_home: Option<PathBuf>,
     /// When walks give up.
     deadline: Instant,
+    resolver: Resolver,
     roots: OnceCell<Roots>,
     repositories: Repositories,
 }
@@ -35,7 +37,7 @@ struct Inside {
 impl DiskFacts {
     /// Facts about `workspace`, its other worktrees and `extra_roots`. Any of those that is
     /// `user_home`, or above it, is left out.
-    pub fn new(
+    pub(crate) fn new(
         workspace: Option<PathBuf>,
         extra_roots: Vec<PathBuf>,
         user_home: Option<PathBuf>,
@@ -43,35 +45,40 @@ impl DiskFacts {
     ) -> Self {
         // A slow disk should end in the ruleset's worse case, which needs time of its own.
         let deadline = deadline - deadline.saturating_duration_since(Instant::now()) / 4;
-        let (roots, repositories) = Default::default();
-        Self { workspace, extra_roots, user_home, deadline, roots, repositories }
+        let (resolver, roots, repositories) = Default::default();
+        Self { workspace, extra_roots, user_home, deadline, resolver, roots, repositories }
+    }
+
+    /// [`workspace_of`](super::workspace_of), without a second look at the same paths.
+    pub(crate) fn workspace_of(&self, cwd: &Path, user_home: Option<&Path>) -> Option<PathBuf> {
+        workspace_on(&self.resolver, cwd, user_home)
     }
 
     fn budget(&self) -> Budget {
         Budget::until(self.deadline)
     }
 
-    fn roots(&self) -> &Roots {
-        self.roots.get_or_init(|| {
-            Roots::new(self.workspace.as_deref(), &self.extra_roots, self.user_home.as_deref())
-        })
+    fn root_of(&self, path: &Path) -> Option<&Path> {
+        let Self { resolver, workspace, extra_roots, user_home, .. } = self;
+        let find = || Roots::new(resolver, workspace.as_deref(), extra_roots, user_home.as_deref());
+        self.roots.get_or_init(find).holding(resolver, path)
     }
 
     fn locate(&self, path: &str, follow: bool) -> Option<(PathBuf, Kind)> {
         self.budget().in_time()?;
-        resolve(Path::new(path), follow)
+        self.resolver.resolve(Path::new(path), follow)
     }
 
     fn inside(&self, path: &str, follow: bool) -> Option<Inside> {
         let (path, kind) = self.locate(path, follow)?;
-        Some(Inside { root: self.roots().holding(&path)?.to_owned(), path, kind })
+        Some(Inside { root: self.root_of(&path)?.to_owned(), path, kind })
     }
 }
 
 impl Facts for DiskFacts {
     fn resolve(&mut self, path: &str, follow: bool) -> Option<Entry> {
         let (path, kind) = self.locate(path, follow)?;
-        let in_workspace = self.roots().holding(&path).is_some();
+        let in_workspace = self.root_of(&path).is_some();
         Some(Entry { path: path.into_os_string().into_string().ok()?, kind, in_workspace })
     }
 
@@ -99,17 +106,18 @@ impl Facts for DiskFacts {
     fn unsaved(&mut self, path: &str) -> Option<Vec<(String, State)>> {
         let Inside { root, path, kind } = self.inside(path, false)?;
         let (mut repositories, budget) = (std::mem::take(&mut self.repositories), self.budget());
+        let resolver = std::mem::take(&mut self.resolver);
         // gix opens object files in a way that can wait for ever, and may panic on damaged ones. On
         // a thread of its own, either is only a missing answer.
         let (sender, receiver) = mpsc::channel();
         let work = move || {
-            let answer = unsaved(&mut repositories, &root, &path, kind, budget);
-            let _ = sender.send((repositories, answer));
+            let answer = unsaved(&resolver, &mut repositories, &root, &path, kind, budget);
+            let _ = sender.send((resolver, repositories, answer));
         };
         thread::Builder::new().name("facts".to_owned()).spawn(work).ok()?;
         let time_left = self.deadline.saturating_duration_since(Instant::now());
-        let (repositories, answer) = receiver.recv_timeout(time_left).ok()?;
-        self.repositories = repositories;
+        let (resolver, repositories, answer) = receiver.recv_timeout(time_left).ok()?;
+        (self.resolver, self.repositories) = (resolver, repositories);
         answer
     }
 
@@ -121,10 +129,10 @@ impl Facts for DiskFacts {
 
     fn repository(&mut self, folder: &str, name: &str) -> Option<String> {
         let folder = self.inside(folder, true)?.path;
-        let (root, layout) = Layout::around(&folder)?;
+        let (root, layout) = Layout::around(&self.resolver, &folder)?;
         match name {
             "root" => root.to_str().map(str::to_owned),
-            "branch" => layout.branch(),
+            "branch" => layout.branch(&self.resolver),
             _ => None,
         }
     }

@@ -16,7 +16,8 @@ pub(super) fn open_root(root: &Path) -> Option<Dir> {
 
 /// Opens a folder at or below `root`.
 pub(super) fn open(root: &Path, folder: &Path) -> Option<Dir> {
-    open_root(root)?.open_dir(Path::new(".").join(folder.strip_prefix(root).ok()?)).ok()
+    let (dir, below) = (open_root(root)?, folder.strip_prefix(root).ok()?);
+    if below.as_os_str().is_empty() { Some(dir) } else { dir.open_dir(below).ok() }
 }
 
 /// A folder's entries, in no order.
@@ -42,8 +43,8 @@ pub(super) fn open_file(dir: &Dir, path: &Path) -> Option<(File, u64)> {
 
 /// The bytes of a small regular file.
 pub(super) fn read(dir: &Dir, path: &Path) -> Option<Vec<u8>> {
-    let (file, _) = open_file(dir, path).filter(|(_, length)| *length <= MAX_TEXT)?;
-    let mut bytes = Vec::new();
+    let (file, length) = open_file(dir, path).filter(|(_, length)| *length <= MAX_TEXT)?;
+    let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(MAX_TEXT + 1).read_to_end(&mut bytes).ok()?;
     (bytes.len() as u64 <= MAX_TEXT).then_some(bytes)
 }

@@ -6,6 +6,8 @@
 mod budget;
 mod disk;
 mod folder;
+mod index;
+mod layout;
 mod repository;
 mod resolve;
 mod roots;
@@ -13,14 +15,12 @@ mod roots;
 mod tests;
 mod unsaved;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use budget::MAX_TEXT;
-pub use disk::DiskFacts;
+pub(crate) use disk::DiskFacts;
 pub(crate) use folder::{folded, matches};
 pub(crate) use resolve::resolve_with;
-pub(crate) use roots::may_be_root;
-pub use roots::workspace_of;
+pub(crate) use roots::workspace_of;
+use serde::{Deserialize, Serialize};
 
 /// What a ruleset may ask. Paths are absolute. `None` means that the host cannot tell, and the
 /// ruleset must take the worse case. The methods block.
@@ -65,6 +65,7 @@ pub struct Entry {
 /// What is at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Kind {
     /// Nothing.
     Missing,
@@ -97,6 +98,7 @@ impl Kind {
 /// Why git could not restore something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum State {
     /// The file differs from the index, is in conflict, or is only marked to be added.
     Modified,

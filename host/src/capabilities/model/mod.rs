@@ -13,10 +13,10 @@ mod openai_responses;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::http::{Connections, client};
+pub use crate::base::reply::Reply;
 
 /// Part of the judge's identity. Raise it when a request or the reading of a reply changes.
 pub(crate) const WIRE_VERSION: &str = "1";
@@ -40,25 +40,4 @@ pub struct Prompt {
     pub user: String,
     /// The JSON Schema that the reply should follow.
     pub schema: Option<Value>,
-}
-
-/// A reply that ended normally.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Reply {
-    /// What the model said.
-    pub text: String,
-    /// The model version that served it.
-    pub model: String,
-    /// Tokens in the prompt, if the server says.
-    pub input_tokens: Option<u64>,
-    /// Tokens in the reply, if the server says.
-    pub output_tokens: Option<u64>,
-}
-
-impl Reply {
-    /// A reply with no token counts.
-    pub fn new(text: impl Into<String>, model: impl Into<String>) -> Self {
-        Self { text: text.into(), model: model.into(), input_tokens: None, output_tokens: None }
-    }
 }

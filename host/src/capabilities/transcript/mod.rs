@@ -12,23 +12,24 @@ mod pi;
 mod tests;
 mod tree;
 
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::claude::NOTICES as CLAUDE_NOTICES;
-pub(crate) use self::folders::folders;
+pub(crate) use self::folders::Bookmark;
+use crate::base::agent::Agent;
 use crate::base::text_file;
 
 /// The largest transcript, in bytes.
-pub const MAX_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_BYTES: u64 = 256 << 20;
+const BUFFER: usize = 64 << 10;
 
 /// What a transcript holds of the user's words.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Transcript {
+pub(crate) struct Transcript {
     /// The agent that wrote it. An empty file has none.
     pub agent: Option<Agent>,
     /// The user's turns on the current branch, oldest first.
@@ -40,83 +41,30 @@ pub struct Transcript {
     pub damaged_line: Option<usize>,
 }
 
-/// An agent that toolgate knows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Agent {
-    /// Pi.
-    Pi,
-    /// Claude Code.
-    Claude,
-    /// Codex.
-    Codex,
-    /// Gemini CLI.
-    Gemini,
-}
-
-impl Agent {
-    /// Every agent.
-    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Pi];
-
-    /// Its name on the command line, in config and in the log.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pi => "pi",
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-        }
-    }
-
-    /// Its name in a sentence.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Pi => "Pi",
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Gemini => "Gemini CLI",
-        }
-    }
-}
-
 impl Transcript {
     /// Reads a file of at most [`MAX_BYTES`].
     pub fn read(path: &Path) -> Result<Self> {
-        (text_file::read(path, MAX_BYTES).map_err(anyhow::Error::from))
-            .and_then(|text| Self::parse(&text))
-            .with_context(|| format!("cannot read the transcript {}", path.display()))
+        (Reading::of_file(path).and_then(Reading::finish)).with_context(|| unreadable(path))
+    }
+
+    /// The same for a session under way, whose file may be missing or hold no message yet.
+    pub(crate) fn so_far(path: &Path) -> Result<Self> {
+        let is_missing = |error: &io::Error| error.kind() == ErrorKind::NotFound;
+        match Reading::of_file(path) {
+            Err(error) if error.downcast_ref().is_some_and(is_missing) => Ok(Self::default()),
+            Ok(Reading { format: None, damaged_line: None, .. }) => Ok(Self::default()),
+            reading => reading.and_then(Reading::finish).with_context(|| unreadable(path)),
+        }
     }
 
     /// Reads one row a line, or a JSON array of rows.
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
-        let lines = (1..).zip(text.lines().map(str::trim));
-        let mut lines =
-            lines.filter(|(_, line)| !line.is_empty() && !line.starts_with("//")).peekable();
-        let Some(&(_, first)) = lines.peek() else { return Ok(Self::default()) };
-
-        let mut reading = Reading::default();
-        if first.starts_with(['[', '/']) || first == "{" {
-            match text_file::jsonc(text)? {
-                Value::Array(rows) => rows.iter().for_each(|row| reading.row(row)),
-                row => reading.row(&row),
-            }
-            return reading.finish();
-        }
-        while let Some((number, line)) = lines.next() {
-            let line = line.trim_end_matches(',');
-            // The lenient parser is the slower one, and only an edited row needs it.
-            let lenient = |error| text_file::jsonc(line).ok().filter(Value::is_object).ok_or(error);
-            match serde_json::from_str(line).or_else(lenient) {
-                Ok(row) => reading.row(&row),
-                // The agent is still writing it.
-                Err(error) if error.is_eof() && lines.peek().is_none() && !text.ends_with('\n') => {
-                }
-                Err(_) => reading.damage(number),
-            }
-        }
-        reading.finish()
+        Reading::of(text.as_bytes())?.finish()
     }
+}
+
+fn unreadable(path: &Path) -> String {
+    format!("cannot read the transcript {}", path.display())
 }
 
 /// One agent's rows.
@@ -137,6 +85,48 @@ struct Reading {
 }
 
 impl Reading {
+    fn of_file(path: &Path) -> Result<Self> {
+        let file = text_file::open(path, MAX_BYTES)?.take(MAX_BYTES);
+        Self::of(BufReader::with_capacity(BUFFER, file))
+    }
+
+    /// Holds one row at a time, unless the rows are an array.
+    fn of(mut file: impl BufRead) -> Result<Self> {
+        let (mut reading, mut bytes) = (Self::default(), Vec::new());
+        for number in 1.. {
+            bytes.clear();
+            if file.read_until(b'\n', &mut bytes)? == 0 {
+                break;
+            }
+            let text = String::from_utf8_lossy(&bytes);
+            let line = text.trim_start_matches('\u{feff}').trim();
+            if line.is_empty() || line.starts_with("//") {
+                continue;
+            }
+            let is_first = reading.rows == 0 && reading.damaged_line.is_none();
+            if is_first && (line.starts_with(['[', '/']) || line == "{") {
+                // Blank lines stand for those before it, so that an error names the right one.
+                let mut whole = "\n".repeat(number - 1) + &text;
+                file.read_to_string(&mut whole)?;
+                match text_file::jsonc(&whole)? {
+                    Value::Array(rows) => rows.iter().for_each(|row| reading.row(row)),
+                    row => reading.row(&row),
+                }
+                break;
+            }
+            let line = line.trim_end_matches(',');
+            // The lenient parser is the slower one, and only an edited row needs it.
+            let lenient = |error| text_file::jsonc(line).ok().filter(Value::is_object).ok_or(error);
+            match serde_json::from_str(line).or_else(lenient) {
+                Ok(row) => reading.row(&row),
+                // The agent is still writing it.
+                Err(error) if error.is_eof() && !text.ends_with('\n') => break,
+                Err(_) => reading.damage(number),
+            }
+        }
+        Ok(reading)
+    }
+
     fn row(&mut self, row: &Value) {
         self.rows += 1;
         if self.format.is_none() {

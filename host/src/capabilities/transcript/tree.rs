@@ -18,7 +18,13 @@ pub(super) struct Tree {
 
 impl Tree {
     /// Adds a row. A `null` parent starts afresh, and a missing or unknown one carries on.
-    pub fn add(&mut self, id: &Value, parent: Option<&Value>, turn: Option<String>, is_head: bool) {
+    pub(crate) fn add(
+        &mut self,
+        id: &Value,
+        parent: Option<&Value>,
+        turn: Option<String>,
+        is_head: bool,
+    ) {
         let mut latest = match parent {
             Some(Value::Null) => None,
             Some(Value::String(parent)) => self.rows.get(parent).copied().unwrap_or(self.head),
@@ -37,7 +43,7 @@ impl Tree {
     }
 
     /// The turns that lead to the head, oldest first.
-    pub fn branch(mut self) -> Vec<String> {
+    pub(crate) fn branch(mut self) -> Vec<String> {
         let mut branch = Vec::new();
         while let Some((before, turn)) = self.head.and_then(|index| self.turns.get_mut(index)) {
             branch.push(std::mem::take(turn));

@@ -7,7 +7,7 @@ pub(crate) mod protocol;
 
 use std::path::PathBuf;
 
-pub(crate) use crate::capabilities::transcript::Agent;
+pub(crate) use crate::base::agent::Agent;
 
 /// The settings and transcripts that a variable has moved from where the ruleset knows them. A
 /// repository that sets one only guards more.

@@ -9,12 +9,12 @@ use jiff::tz::TimeZone;
 
 use super::terminal::{self, Terminal};
 use super::view::{self, Inert};
-use crate::Places;
-use crate::doors::agents::hook::{Console, Inbox, describe};
+use crate::base::places::Places;
+use crate::parts::asking::{Console, Inbox, describe};
 use crate::stores::grants::Approvals;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The id that the agent was given [default: list the waiting asks]
     id: Option<String>,
 
@@ -28,7 +28,7 @@ pub struct Args {
     watch: bool,
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let approvals = Approvals::new(places);
     match &args.id {
         Some(id) => return approve(&approvals, id, args.within),

@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 
-use crate::stores::config::Global;
-use crate::{Decision, Request};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::check::{Checker, Format};
 use super::view;
+use crate::base::decision::Decision;
+use crate::base::request::Request;
+use crate::base::text_file;
+use crate::stores::config::Global;
 
 /// Bytes in a line: room for the largest input, and a config.
 const LINE: u64 = 16 << 20;
@@ -19,7 +21,7 @@ const OPTIONAL: [&str; 3] = ["config", "workspace", "user_messages"];
 /// Warnings that are remembered, so that each is printed once.
 const WARNINGS: usize = 256;
 
-pub fn run(
+pub(super) fn run(
     checker: &Result<Checker>,
     format: Format,
     input: impl Read,
@@ -42,7 +44,7 @@ pub fn run(
             input.skip_until(b'\n')?;
         }
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        if fits && text.is_empty() {
+        if fits && (text.is_empty() || text.starts_with(b"//")) {
             continue;
         }
 
@@ -80,7 +82,12 @@ fn answer(checker: &Result<Checker>, line: Option<&[u8]>, number: u64) -> (Decis
 
 fn fields(line: Option<&[u8]>) -> Result<Map<String, Value>> {
     let line = line.with_context(|| format!("longer than {} MiB; split the call", LINE >> 20))?;
-    serde_json::from_slice(line).context("write each request as one JSON object on one line")
+    // Through text again, so that the limit on nesting is the one that the log's reader has.
+    let lenient = || {
+        serde_json::from_str(&text_file::jsonc(str::from_utf8(line).ok()?).ok()?.to_string()).ok()
+    };
+    (serde_json::from_slice(line).or_else(|error| lenient().ok_or(error)))
+        .context("write each request as one JSON object on one line")
 }
 
 fn request(mut fields: Map<String, Value>, default_cwd: &Path) -> Result<Request> {

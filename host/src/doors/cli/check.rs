@@ -7,18 +7,23 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc;
 
-use crate::stores::config::Global;
-use crate::{Decision, Denying, Gate, Places, Request, Verdict};
 use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::Value;
 use tokio::runtime::{self, Runtime};
 
+use super::selection::Location;
 use super::shadow::Backlog;
 use super::{batch, view};
+use crate::base::decision::Decision;
+use crate::base::places::Places;
+use crate::base::request::Request;
+use crate::base::verdict::Verdict;
+use crate::gate::{Denying, Gate};
+use crate::stores::config::Global;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The shell command, quoted as one argument
     #[arg(required_unless_present = "batch", conflicts_with = "batch")]
     command: Option<String>,
@@ -30,13 +35,8 @@ pub struct Args {
     #[arg(long)]
     batch: bool,
 
-    /// Use this file in place of the global config, and trust it
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-
-    /// The folder that the command would run in [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    #[command(flatten)]
+    location: Location,
 
     /// Apply this agent's own config too
     #[arg(long, value_name = "NAME")]
@@ -56,22 +56,27 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     Text,
     Json,
 }
 
-pub fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
     let default = if args.json || args.batch { Format::Json } else { Format::Text };
     let format = args.format.unwrap_or(default);
     // A caller waits for a decision, so a failure to start is a deny like any other fault.
-    let checker = Checker::start(&args, places);
-    let mut out = BufWriter::new(io::stdout().lock());
+    let checker = |equip: &dyn Fn(GateBuilder, &Places) -> GateBuilder| {
+        let places = places?;
+        Checker::start(&args, equip(Gate::builder(places.clone()), &places), places)
+    };
     let Some(command) = &args.command else {
-        batch::run(&checker, format, io::stdin().lock(), &mut out)?;
+        let out = batch::Output::default();
+        let checker = checker(&|gate, places| batch::equip(gate, places, &out));
+        batch::run(&checker, format, io::stdin().lock(), &out)?;
         return Ok(ExitCode::SUCCESS);
     };
 
+    let (checker, mut out) = (checker(&|gate, _| gate), BufWriter::new(io::stdout().lock()));
     let decision = match &checker {
         Ok(checker) => checker.decide(Request::bash(command, &checker.cwd)),
         Err(error) => Decision::fault(&Value::Null, format_args!("{error:#}")),
@@ -90,7 +95,7 @@ pub fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
 }
 
 /// The gate, and the flags that apply to every request.
-pub struct Checker {
+pub(super) struct Checker {
     gate: Gate,
     /// Never dropped, since that would wait for a blocked call that the gate has abandoned.
     runtime: ManuallyDrop<Runtime>,
@@ -101,25 +106,24 @@ pub struct Checker {
 }
 
 impl Checker {
-    fn start(args: &Args, places: Result<Places>) -> Result<Self> {
-        let (places, (leave, waiting)) = (places?, mpsc::channel());
-        let builder = Gate::builder(places.clone()).shadows(move |shadow| drop(leave.send(shadow)));
+    fn start(args: &Args, builder: GateBuilder, places: Places) -> Result<Self> {
+        let (leave, waiting) = mpsc::channel();
+        let builder = builder.shadows(move |shadow| drop(leave.send(shadow)));
         let builder = if args.headless { builder.authorizer(Denying) } else { builder };
-        let config = args.config.as_ref().map(std::path::absolute).transpose()?;
         Ok(Self {
             gate: builder.build()?,
             runtime: ManuallyDrop::new(
                 runtime::Builder::new_current_thread().enable_all().build()?,
             ),
-            cwd: super::working_folder(args.cwd.as_ref())?,
-            config: config.map_or(Global::Default, Global::File),
+            cwd: args.location.folder()?,
+            config: Global::of(args.location.file()?),
             agent: args.agent.clone(),
             backlog: Backlog::new(places, waiting).into(),
         })
     }
 
     /// Sends the answers so far, and only then lets the judge hear them in shadow.
-    pub fn flush(checker: &Result<Self>, out: &mut impl Write) -> io::Result<()> {
+    pub(super) fn flush(checker: &Result<Self>, out: &mut impl Write) -> io::Result<()> {
         out.flush()?;
         if let Ok(checker) = checker
             && let Err(error) = checker.backlog.borrow_mut().hand_over()
@@ -129,7 +133,7 @@ impl Checker {
         Ok(())
     }
 
-    pub fn decide(&self, mut request: Request) -> Decision {
+    pub(super) fn decide(&self, mut request: Request) -> Decision {
         request.read_pi_files = true;
         request.agent = request.agent.or_else(|| self.agent.clone());
         if request.config == Global::Default {

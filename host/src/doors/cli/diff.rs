@@ -4,21 +4,21 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::Places;
-use crate::stores::audit::AuditLog;
-use crate::tools::replay::{Change, Diff, Direction, Proposal, Tally};
 use anyhow::Result;
 use clap::{ArgGroup, ValueEnum};
 
 use super::replay::{self, records};
 use super::view::{self, Inert};
+use crate::base::places::Places;
+use crate::stores::audit::AuditLog;
+use crate::tools::replay::{Change, Diff, Direction, Proposal, Tally};
 
 /// Unrecorded questions shown for one call.
 const QUESTIONS: usize = 3;
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("proposal").required(true).multiple(true)))]
-pub struct Args {
+pub(super) struct Args {
     /// Try this file in place of the global config
     #[arg(long, value_name = "FILE", group = "proposal")]
     config: Option<PathBuf>,
@@ -42,7 +42,7 @@ enum FailOn {
     Any,
 }
 
-pub fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
     Ok(places.and_then(|places| diff(args, &places)).unwrap_or_else(|error| replay::fail(&error)))
 }
 

@@ -5,10 +5,10 @@ use std::path::{PathBuf, absolute};
 
 use anyhow::Result;
 
-use crate::Places;
+use crate::base::places::Places;
 
 #[derive(clap::Args)]
-pub struct Folders {
+pub(super) struct Folders {
     /// Keep config and state in this folder [env: TOOLGATE_HOME]
     #[arg(long, global = true, value_name = "DIR")]
     home: Option<PathBuf>,
@@ -31,7 +31,7 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn places(self) -> Result<Places> {
+    pub(super) fn places(self) -> Result<Places> {
         let given = |path: Option<PathBuf>| path.map(absolute).transpose();
         let found = match given(self.user_home)? {
             Some(home) => Places::from_variables(self.home, |name| {

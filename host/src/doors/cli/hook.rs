@@ -10,12 +10,12 @@ use anyhow::{Result, anyhow};
 
 use super::shadow::Backlog;
 use super::view;
-use crate::Places;
+use crate::base::places::Places;
 use crate::doors::agents::Agent;
 use crate::doors::agents::hook::{BLOCK, Hook, Output, Watchdog};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The agent whose payload is on standard input
     pub agent: Agent,
 
@@ -33,7 +33,8 @@ pub struct Args {
     pub widened: bool,
 }
 
-pub fn run(args: &Args, places: Result<Places>) -> ExitCode {
+pub(crate) fn run(args: &Args, places: Result<Places>) -> ExitCode {
+    crate::base::signals::exit_on_crash::<BLOCK>();
     let answered = panic::catch_unwind(AssertUnwindSafe(|| answer(args, places?)));
     match answered.unwrap_or_else(|_| Err(anyhow!("the hook crashed; run `toolgate doctor`"))) {
         Ok(()) => ExitCode::SUCCESS,

@@ -8,15 +8,16 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::view::{self, Inert};
+use crate::base::places::Places;
 use crate::base::text_file;
+use crate::base::verdict::Verdict;
 use crate::doors::agents::Agent;
 use crate::doors::agents::import::{AGENTS, Import, Merged, Note, Outcome};
 use crate::doors::agents::install::{Change, Target};
 use crate::stores::config::edit::ConfigFile;
-use crate::{Places, Verdict};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Whose rules to read [default: every agent's]
     #[arg(value_name = "AGENT")]
     agents: Vec<Agent>,
@@ -37,13 +38,14 @@ pub struct Args {
     user_home: Option<PathBuf>,
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let import = read(args, places)?;
     let mut backup = None;
     let merged = if args.write {
         let file = ConfigFile::lock(&places.config_file)?;
         let merged = import.merge(places, file.text())?;
         if merged.added > 0 {
+            merged.for_pi.as_ref().map(Change::apply).transpose()?;
             let (before, after) = (file.text().map(String::from), Some(merged.text.clone()));
             let change = Change::new(places.config_file.clone(), before, after);
             backup = change.map(|it| it.apply()).transpose()?.flatten();
@@ -113,7 +115,7 @@ fn read(args: &Args, places: &Places) -> Result<Import> {
     Ok(import)
 }
 
-fn tell(Merged { notes, has_no_preset, .. }: &Merged) -> io::Result<()> {
+fn tell(Merged { notes, has_no_preset, for_pi, .. }: &Merged) -> io::Result<()> {
     let mut out = io::stderr().lock();
     for Note { place, verdict, outcome, why } in notes {
         let outcome = match outcome {
@@ -127,6 +129,9 @@ fn tell(Merged { notes, has_no_preset, .. }: &Merged) -> io::Result<()> {
     let is_gap = |it: &Note| it.verdict > Some(Verdict::Allow) && it.outcome != Outcome::Widened;
     if notes.iter().any(is_gap) {
         view::tell("warning", "not every ask and deny was converted; keep the agent's own rules");
+    }
+    if let Some(Change { file, .. }) = for_pi {
+        view::tell("note", &format!("{} keeps the preset `none` for Pi alone", file.display()));
     }
     if *has_no_preset {
         view::tell("note", "your preset is `none`, so in every agent what no rule matches asks");

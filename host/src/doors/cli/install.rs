@@ -9,10 +9,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::view::{self, Inert};
 use crate::base::deadline::Deadline;
+use crate::base::limits::Limits;
+use crate::base::places::Places;
 use crate::capabilities::facts::workspace_of;
 use crate::doors::agents::Agent;
 use crate::doors::agents::install::{Change, Invocation, Problem, Target};
-use crate::{Limits, Places, Sandbox};
+use crate::sandbox::Sandbox;
 
 const WIDENED: &str = "Headless, and in accept-edits mode (Shift+Tab), Gemini CLI no longer prompts \
     for commands, edits, fetches or MCP tools. Where the hook does not run or is killed, nothing stops \
@@ -20,7 +22,7 @@ const WIDENED: &str = "Headless, and in accept-edits mode (Shift+Tab), Gemini CL
     it again.";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     choice: Choice,
 
@@ -35,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Choice {
+pub(super) struct Choice {
     /// The agents [default: each whose settings folder exists]
     #[arg(value_name = "AGENT")]
     agents: Vec<Agent>,
@@ -48,7 +50,7 @@ pub struct Choice {
     user_home: Option<PathBuf>,
 }
 
-pub fn install(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn install(args: &Args, places: &Places) -> Result<ExitCode> {
     let Args { choice, headless, widen } = args;
     let agents = choice.agents(places)?;
     ensure!(
@@ -84,7 +86,7 @@ pub fn install(args: &Args, places: &Places) -> Result<ExitCode> {
     Ok(status(&is_done))
 }
 
-pub fn uninstall(choice: &Choice, places: &Places) -> Result<ExitCode> {
+pub(super) fn uninstall(choice: &Choice, places: &Places) -> Result<ExitCode> {
     let agents = choice.agents(places)?;
     if agents.is_empty() {
         writeln!(io::stdout(), "Found no agent's settings folder, so there is nothing to remove.")?;

@@ -12,7 +12,6 @@ mod import;
 mod install;
 mod job;
 mod log;
-mod mcp;
 mod policy;
 mod probe;
 mod replay;
@@ -43,7 +42,9 @@ struct Cli {
     command: Command,
 }
 
+// Each subcommand's flags are built only if it is the one that runs.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Gate an agent's tool calls, by registering toolgate in its settings
     Install(install::Args),
@@ -81,7 +82,7 @@ enum Command {
     #[command(after_help = "Exit status: 0 done, 1 refused or failed, 2 usage, 3 needs consent.")]
     Job(job::Args),
     /// Offer the analyzer and jobs to an agent, as an MCP server on standard input and output
-    Mcp(mcp::Args),
+    Mcp(probe::Flags),
     /// Let this repository's config loosen rules, load components and set the judge
     Trust(trust::Args),
     /// Decide for many tenants, over HTTP
@@ -102,6 +103,7 @@ enum Command {
 
 /// Runs the command that the arguments of this process name.
 pub fn run() -> ExitCode {
+    crate::base::signals::outlive_file_size_limit();
     let Cli { folders, command } = Cli::parse();
     let places = folders.places();
     let result = match command {
@@ -120,10 +122,12 @@ pub fn run() -> ExitCode {
         Command::Diff(args) => diff::run(args, places),
         Command::Probe(args) => places.and_then(|places| probe::run(args, places)),
         Command::Job(args) => places.and_then(|places| job::run(args, places)),
-        Command::Mcp(args) => places.and_then(|places| mcp::run(args, places)),
+        Command::Mcp(flags) => places
+            .and_then(|places| crate::doors::mcp::serve(flags.setting()?, places))
+            .map(|()| ExitCode::SUCCESS),
         Command::Trust(args) => places.and_then(|places| trust::run(args, &places)),
         Command::Supervise { job } => places
-            .and_then(|places| crate::doors::jobs::supervisor::run(&places, &job))
+            .and_then(|places| crate::tools::jobs::supervisor::run(&places, &job))
             .map(|()| ExitCode::SUCCESS),
         Command::Serve(args) => places.and_then(|places| serve::run(&args, &places)),
         Command::Tenant(args) => places.and_then(|places| tenant::run(&args, &places)),

@@ -5,20 +5,21 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::stores::audit::{AuditLog, Record};
-use crate::tools::replay::{Replayed, Replayer, Status};
-use crate::{Places, Sandbox};
 use anyhow::{Result, bail};
 use serde_json::json;
 use tokio::runtime::{self, Runtime};
 
 use super::view::{self, Inert};
+use crate::base::places::Places;
+use crate::sandbox::Sandbox;
+use crate::stores::audit::{AuditLog, Record};
+use crate::tools::replay::{Replayed, Replayer, Status};
 
 const FAILED: u8 = 2;
 const INCOMPLETE: u8 = 3;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The records to replay, by the ids in `log --json` [default: all]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
@@ -41,7 +42,7 @@ struct Totals {
     notes: BTreeMap<String, u64>,
 }
 
-pub fn run(args: &Args, places: Result<Places>) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: Result<Places>) -> Result<ExitCode> {
     Ok(places.and_then(|places| replay(args, &places)).unwrap_or_else(|error| fail(&error)))
 }
 
@@ -95,14 +96,14 @@ fn replay(args: &Args, places: &Places) -> Result<ExitCode> {
     Ok(status(totals.different > 0, totals.unreplayable > 0))
 }
 
-pub fn start(places: &Places) -> Result<(Runtime, Replayer)> {
+pub(super) fn start(places: &Places) -> Result<(Runtime, Replayer)> {
     let sandbox = Arc::new(Sandbox::cached_in(places.state.join("code"))?);
     let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
     Ok((runtime, Replayer::new(AuditLog::new(places), sandbox)))
 }
 
 /// A finding outranks a gap in the evidence.
-pub fn status(found: bool, incomplete: bool) -> ExitCode {
+pub(super) fn status(found: bool, incomplete: bool) -> ExitCode {
     match (found, incomplete) {
         (true, _) => ExitCode::FAILURE,
         (_, true) => INCOMPLETE.into(),
@@ -111,14 +112,14 @@ pub fn status(found: bool, incomplete: bool) -> ExitCode {
 }
 
 /// Reports an error under a status that CI cannot take for a finding.
-pub fn fail(error: &anyhow::Error) -> ExitCode {
+pub(super) fn fail(error: &anyhow::Error) -> ExitCode {
     if error.downcast_ref::<io::Error>().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
         view::tell("error", &format!("{error:#}"));
     }
     FAILED.into()
 }
 
-pub fn records(count: u64) -> String {
+pub(super) fn records(count: u64) -> String {
     format!("{count} {}", if count == 1 { "record" } else { "records" })
 }
 

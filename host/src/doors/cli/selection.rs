@@ -1,21 +1,42 @@
-//! The flags that select a config, for commands that look at one without deciding a call.
+//! The flags that select a config.
 
 use std::path::PathBuf;
 use std::time::Instant;
 
-use crate::stores::config::{Global, Loaded, Loader, Scope};
-use crate::{Limits, LocalMachine, Machine, Places, Request};
 use anyhow::Result;
 
-#[derive(clap::Args)]
-pub struct Selection {
-    /// Use this file in place of the global config, and trust it
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+use crate::base::limits::Limits;
+use crate::base::places::Places;
+use crate::base::request::Request;
+use crate::gate::{LocalMachine, Machine};
+use crate::stores::config::{Global, Loaded, Loader, Scope};
 
-    /// The folder whose config counts too [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+#[derive(clap::Args)]
+pub(super) struct Location {
+    /// Use this file in place of the global config, and trust it
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// The folder that calls would run in, whose config counts too [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+}
+
+impl Location {
+    pub(super) fn folder(&self) -> Result<PathBuf> {
+        super::working_folder(self.cwd.as_ref())
+    }
+
+    pub(super) fn file(&self) -> Result<Option<PathBuf>> {
+        Ok(self.config.as_ref().map(std::path::absolute).transpose()?)
+    }
+}
+
+/// For commands that look at a config without deciding a call.
+#[derive(clap::Args)]
+pub(super) struct Selection {
+    #[command(flatten)]
+    location: Location,
 
     /// Apply this agent's own config too
     #[arg(long, value_name = "NAME")]
@@ -27,18 +48,16 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn load(self, places: &Places) -> Result<Loaded> {
-        let request = Request::bash("", super::working_folder(self.cwd.as_ref())?);
+    pub(super) fn load(self, places: &Places) -> Result<Loaded> {
+        let request = Request::bash("", self.location.folder()?);
         let deadline = Instant::now() + Limits::default().deadline;
         let site = LocalMachine::new(places.clone()).locate(&request, deadline)?;
-        let file = self.config.map(std::path::absolute).transpose()?;
         Ok(Loader::new(places.clone()).load(&Scope {
-            cwd: site.cwd.into(),
             workspace: site.workspace.map(PathBuf::from),
-            client: None,
             agent_name: self.agent,
             read_pi_files: !self.no_pi_files,
-            global: file.map_or(Global::Default, Global::File),
+            global: Global::of(self.location.file()?),
+            ..Scope::at(site.cwd)
         })?)
     }
 }

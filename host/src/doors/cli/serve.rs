@@ -11,13 +11,14 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::base::places::Places;
 use crate::doors::service;
 use crate::doors::service::operator::Operator;
 use crate::doors::service::store::Store;
-use crate::{Places, Sandbox};
+use crate::sandbox::Sandbox;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The address to listen on. Beyond loopback, put TLS in front of it
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7447")]
     listen: String,
@@ -35,7 +36,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Database {
+pub(super) struct Database {
     /// A postgres:// URL [default: SQLite, in the state folder]
     #[arg(
         long,
@@ -49,12 +50,12 @@ pub struct Database {
 }
 
 impl Database {
-    pub async fn open(&self, places: &Places) -> Result<Store> {
+    pub(super) async fn open(&self, places: &Places) -> Result<Store> {
         Store::open(self.database.as_deref().filter(|url| !url.is_empty()), places).await
     }
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let operator = args.settings.as_deref().map(Operator::read).transpose()?.unwrap_or_default();
     let lines =
         tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(std::io::stderr);
@@ -76,7 +77,7 @@ pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
         if !listener.local_addr()?.ip().is_loopback() {
             tracing::warn!("this address is not loopback, and tokens travel in the clear without a proxy for TLS");
         }
-        let sandbox = Sandbox::pooled(Some(places.state.join("code")))?;
+        let sandbox = Sandbox::shared(places.state.join("code"))?;
         service::serve(listener, store, operator, sandbox, background.handle().clone(), stopping).await
     });
     // A guest may still be running towards its deadline.

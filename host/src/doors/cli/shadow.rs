@@ -5,24 +5,26 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::Receiver;
 
-use crate::{Gate, Places, Shadow};
 use anyhow::{Context, Result};
 use tokio::runtime;
 
+use crate::base::places::Places;
+use crate::gate::{Gate, Shadow};
+
 /// The shadows that a gate has left, and the processes that are hearing earlier ones.
-pub struct Backlog {
+pub(super) struct Backlog {
     places: Places,
     waiting: Receiver<Shadow>,
     workers: Vec<Child>,
 }
 
 impl Backlog {
-    pub fn new(places: Places, waiting: Receiver<Shadow>) -> Self {
+    pub(super) fn new(places: Places, waiting: Receiver<Shadow>) -> Self {
         Self { places, waiting, workers: Vec::new() }
     }
 
     /// Starts a process on what is waiting, and does not wait for it.
-    pub fn hand_over(&mut self) -> Result<()> {
+    pub(super) fn hand_over(&mut self) -> Result<()> {
         self.workers.retain_mut(|worker| matches!(worker.try_wait(), Ok(None)));
         let mut waiting = self.waiting.try_iter().peekable();
         if waiting.peek().is_none() {
@@ -45,7 +47,7 @@ impl Backlog {
 }
 
 /// `toolgate shadow`: hears the calls that [`Backlog::hand_over`] wrote.
-pub fn run() -> Result<ExitCode> {
+pub(super) fn run() -> Result<ExitCode> {
     let mut jobs = serde_json::Deserializer::from_reader(io::stdin().lock());
     let gate = Gate::builder(serde::Deserialize::deserialize(&mut jobs)?).build()?;
     let runtime = runtime::Builder::new_current_thread().enable_all().build()?;

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use super::log::{moment, undamaged};
 use super::terminal;
 use super::view::{self, Inert};
-use crate::Places;
 use crate::base::limits::clip;
+use crate::base::places::Places;
 use crate::stores::audit::{AuditLog, short_id};
 use crate::stores::config::edit;
 use crate::tools::suggest::{Advice, Advisor, Rule, Suggestion, Wishes};
@@ -20,7 +20,7 @@ const EXAMPLE_BYTES: usize = 80;
 const WITHHELD: usize = 10;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Count asks from this time on, such as 7d or 2026-01-31
     #[arg(long, value_name = "TIME", value_parser = moment)]
     since: Option<Timestamp>,
@@ -42,7 +42,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let wishes = Wishes { limit: args.limit, min: args.min, since: args.since };
     let mut advisor = Advisor::new(places, wishes)?;
     let records = AuditLog::new(places).records()?;
@@ -115,7 +115,7 @@ fn report(advice: &Advice, applying: bool) -> Vec<String> {
     lines
 }
 
-pub fn names(rules: &[Rule]) -> String {
+pub(super) fn names(rules: &[Rule]) -> String {
     rules.iter().map(Rule::to_string).collect::<Vec<_>>().join(" and ")
 }
 

@@ -9,13 +9,13 @@ use serde_json::{Map, Value, json};
 
 use super::serve::Database;
 use super::view;
-use crate::Places;
+use crate::base::places::Places;
 use crate::base::text_file;
 use crate::doors::service::operator::Quota;
 use crate::doors::service::store::{Label, Role, Store, Token};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
 
@@ -59,7 +59,7 @@ enum Command {
     },
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let store = args.database.open(places).await?;
         let done = execute(&args.command, &store).await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::doors::agents::hook::{Console, Lines, Wanted};
+use crate::parts::asking::{Console, Lines, Wanted};
 
 /// A key that is pressed this soon after a question was meant for the one before.
 const SETTLE: Duration = Duration::from_millis(400);
@@ -20,7 +20,7 @@ fn require(command: &str) -> Result<()> {
 }
 
 /// Asks a yes-or-no question for the subcommand `command`.
-pub fn confirm(command: &str, question: &str) -> Result<bool> {
+pub(super) fn confirm(command: &str, question: &str) -> Result<bool> {
     require(command)?;
     write!(io::stdout(), "{question} [y/N] ")?;
     io::stdout().flush()?;
@@ -30,10 +30,10 @@ pub fn confirm(command: &str, question: &str) -> Result<bool> {
 }
 
 /// A terminal on which questions come and go.
-pub struct Terminal(Lines);
+pub(super) struct Terminal(Lines);
 
 impl Terminal {
-    pub fn open(command: &str) -> Result<Self> {
+    pub(super) fn open(command: &str) -> Result<Self> {
         require(command)?;
         Ok(Self(Lines::of_stdin()))
     }

@@ -4,17 +4,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::Places;
-use crate::capabilities::facts::workspace_of;
-use crate::stores::config::trust::{self, Pending};
-use crate::stores::config::{Global, Scope};
 use anyhow::{Context, Result};
 
 use super::terminal;
 use super::view::Inert;
+use crate::base::places::Places;
+use crate::capabilities::facts::workspace_of;
+use crate::stores::config::trust::{self, Pending};
+use crate::stores::config::{Global, Scope};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A folder of the repository [default: the current one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -24,7 +24,7 @@ pub struct Args {
     revoke: bool,
 }
 
-pub fn run(args: Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: &Places) -> Result<ExitCode> {
     let cwd = super::working_folder(args.cwd.as_ref())?;
     let cwd = cwd.canonicalize().with_context(|| format!("cannot open {}", cwd.display()))?;
     let workspace = workspace_of(&cwd, places.user_home.as_deref());

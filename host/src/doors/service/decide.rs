@@ -9,7 +9,7 @@ use super::remote::Call;
 use super::tenants::Tenant;
 use crate::base::decision::Decision;
 use crate::gate::GateBuilder;
-use crate::tools::replay::Recorded;
+use crate::parts::offline::Recorded;
 
 /// A gate that knows nothing of this machine, and runs within the tenant's limits.
 pub(super) fn confined(app: &App, tenant: &Tenant, machine: Recorded) -> GateBuilder {

@@ -28,7 +28,6 @@ use tokio_util::sync::CancellationToken;
 use self::metrics::Metrics;
 use self::operator::Operator;
 use self::recorder::Recorder;
-pub(crate) use self::remote::Call;
 use self::store::Store;
 use self::tenants::Tenants;
 use crate::base::deadline::Deadline;

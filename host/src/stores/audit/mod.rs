@@ -10,11 +10,12 @@ mod tally;
 use async_trait::async_trait;
 
 pub(crate) use self::fate::Fate;
-pub use self::file::AuditLog;
+pub(crate) use self::file::AuditLog;
 pub(crate) use self::filter::{Filter, moment};
-pub use self::reader::Damaged;
+pub(crate) use self::reader::Damaged;
 pub(crate) use self::reader::{Reader, short_id};
-pub use self::record::{Exchange, Fact, Judgement, Record, Referral, Sealed};
+pub use self::record::Sealed;
+pub(crate) use self::record::{Exchange, Fact, Judgement, Record, Referral};
 pub(crate) use self::tally::{Counts, Summary, Tally};
 
 /// Where the gate writes its records.

@@ -22,7 +22,7 @@ const RIVALS: usize = 5;
 /// A line that is not a record of this version, such as one torn by a crash.
 #[derive(Debug, thiserror::Error)]
 #[error("{}:{line}: {cause}", file.display())]
-pub struct Damaged {
+pub(crate) struct Damaged {
     file: PathBuf,
     line: usize,
     cause: String,

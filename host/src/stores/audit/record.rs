@@ -9,21 +9,21 @@ use serde_json::Value;
 use crate::base::decision::{Handling, Hold, Operation};
 use crate::base::limits::clip;
 use crate::base::mask::Masker;
+use crate::base::reply::Reply;
 use crate::base::request::Site;
 use crate::base::verdict::{Origin, Verdict};
-use crate::capabilities::model::Reply;
 use crate::stores::config::Config;
 
 /// Bytes in one line of the log.
 const CAP: usize = 256 << 10;
+const USUAL_SIZE: usize = 4 << 10;
 /// Ever tighter limits on the length of strings and of lists. The last always fits the cap, and
 /// keeps digests and pairs whole.
 const CUTS: [(usize, usize); 4] = [(32 << 10, 1024), (2 << 10, 128), (512, 16), (128, 3)];
 
 /// One decision, with all that the host told its guests.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Record {
+pub(crate) struct Record {
     /// The version of this format.
     pub version: u32,
     /// A UUID that sorts by time.
@@ -85,7 +85,7 @@ pub struct Record {
 
 /// One question about the disk, and its answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Fact {
+pub(crate) struct Fact {
     /// The function's name in the interface `facts`.
     pub question: String,
     /// Its arguments, as a list.
@@ -96,8 +96,7 @@ pub struct Fact {
 
 /// What this gate's rules said, and then another gate: a hook's service, or a service's sender.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Referral {
+pub(crate) struct Referral {
     /// The answer of this gate's rules alone.
     pub rules_decision: Verdict,
     /// Who might settle their ask.
@@ -114,11 +113,10 @@ pub struct Referral {
 
 /// What triage was told, and what it said.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Judgement {
+pub(crate) struct Judgement {
     /// False in shadow.
     pub enforced: bool,
-    /// The [`Candidate`](crate::Candidate)'s identity. Empty if its component did not load.
+    /// The judge's identity. Empty if its component did not load.
     pub identity: String,
     /// How long the hearing took.
     pub millis: u64,
@@ -155,7 +153,7 @@ impl Judgement {
 /// The result of one call of the model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Exchange {
+pub(crate) enum Exchange {
     /// It answered.
     Reply(Reply),
     /// It did not, for this reason.
@@ -171,7 +169,7 @@ pub struct Sealed {
 
 impl Sealed {
     /// The record.
-    pub fn record(&self) -> &Record {
+    pub(crate) fn record(&self) -> &Record {
         &self.record
     }
 
@@ -192,19 +190,21 @@ impl Sealed {
 
 impl Record {
     /// The version of the format that this release writes.
-    pub const VERSION: u32 = 1;
+    pub(crate) const VERSION: u32 = 1;
 
     pub(crate) fn seal(mut self, configs: Vec<Arc<Config>>) -> serde_json::Result<Sealed> {
         // Masking goes first, since a cut could leave a credential without its context.
         self.mask();
-        let mut json = serde_json::to_string(&self)?;
+        let mut json = Vec::with_capacity(USUAL_SIZE);
+        serde_json::to_writer(&mut json, &self)?;
         for (text, items) in CUTS {
             if json.len() <= CAP {
                 break;
             }
             self = self.cut(text, items)?;
-            json = serde_json::to_string(&self)?;
+            json = serde_json::to_vec(&self)?;
         }
+        let json = String::from_utf8(json).map_err(serde::ser::Error::custom)?;
         Ok(Sealed { record: self, json, configs })
     }
 

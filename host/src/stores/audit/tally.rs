@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Fate, Record};
+use crate::base::agent::Agent;
 use crate::base::decision::Intent;
 use crate::base::limits::clip;
 use crate::base::verdict::Verdict;
-use crate::doors::agents::Agent;
 
 /// Kinds of ask that are counted at once.
 const KINDS: usize = 4096;

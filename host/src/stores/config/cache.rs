@@ -23,11 +23,11 @@ struct Entries<K, V> {
 }
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Mutex::new(Entries { map: HashMap::new(), weight: 0 }))
     }
 
-    pub fn get_or_make(
+    pub(crate) fn get_or_make(
         &self,
         key: K,
         weight: usize,
@@ -71,7 +71,7 @@ pub(super) struct FromFile<V> {
 impl<K: Hash + Eq + Clone, V: Clone> Cache<K, FromFile<V>> {
     /// What `make` makes of a file's bytes, or `None` if the file is missing. While the file stays
     /// the same, this costs one `stat`.
-    pub fn read(
+    pub(crate) fn read(
         &self,
         key: &K,
         path: &Path,

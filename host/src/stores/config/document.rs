@@ -17,7 +17,7 @@ use super::values::{self, Class, CommandKind, Either, Name, OneOrMany};
 use crate::base::verdict::Verdict;
 
 /// The JSON Schema of a config file.
-pub fn schema() -> Value {
+pub(crate) fn schema() -> Value {
     // Draft 7 is the newest that editors support in full.
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(drop_null));
     let mut schema = settings.into_generator().into_root_schema_for::<Document>();
@@ -51,6 +51,10 @@ pub(super) struct Document {
     /// Where an editor finds this schema.
     #[serde(rename = "$schema")]
     _schema: Option<String>,
+    /// The version of this format. Default: 1.
+    #[serde(rename = "version")]
+    #[schemars(with = "Option<u8>", range(min = 1, max = 1))]
+    _version: Option<Unused>,
     /// Decides what no rule matches.
     pub preset: Option<Preset>,
     /// For each surface (a tool or a gate), an action, or a map from pattern to action.
@@ -144,7 +148,7 @@ impl From<serde::de::IgnoredAny> for Unused {
     rename_all = "kebab-case",
     expecting = "\"strict\", \"balanced\", \"hands-off\" or \"none\""
 )]
-pub enum Preset {
+pub(crate) enum Preset {
     /// Allows reading only.
     Strict,
     /// Also allows builds, tests, recoverable changes and queries.
@@ -177,7 +181,7 @@ enum Deny {
 /// A custom component.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object such as { \"path\": \"team.wasm\" }")]
-pub struct ComponentEntry {
+pub(crate) struct ComponentEntry {
     /// The `.wasm` file. A relative path starts at the config file's folder.
     #[serde(deserialize_with = "values::non_empty")]
     pub path: PathBuf,

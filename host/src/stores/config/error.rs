@@ -31,8 +31,8 @@ impl ConfigError {
         self.key.as_deref()
     }
 
-    /// `message` gives the cause and then the fix.
-    pub(crate) fn new(message: impl Into<String>) -> Self {
+    /// An error in no file. `message` gives the cause and then the fix.
+    pub fn new(message: impl Into<String>) -> Self {
         Self { file: None, line: None, key: None, message: message.into() }
     }
 

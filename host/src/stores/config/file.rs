@@ -24,7 +24,7 @@ pub(super) struct Stamp {
 
 impl Stamp {
     /// `None` if the file is missing.
-    pub fn of(path: &Path) -> Result<Option<Self>, ConfigError> {
+    pub(crate) fn of(path: &Path) -> Result<Option<Self>, ConfigError> {
         Ok(metadata(path)?.map(|file| Self {
             identity: (file.dev(), file.ino()),
             size: file.size(),
@@ -34,7 +34,7 @@ impl Stamp {
     }
 
     /// Whether the next write is sure to change the stamp. One in the same clock tick may not.
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         let changed = Duration::from_secs(self.changed.0.unsigned_abs()) + CLOCK_TICK;
         SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| changed < now)
     }

@@ -22,7 +22,7 @@ struct Line<'a> {
 
 impl<'a> Block<'a> {
     /// `None` if the file sets no permissions. Its other keys are none of toolgate's business.
-    pub fn find(markdown: &'a str) -> Result<Option<Self>, ConfigError> {
+    pub(crate) fn find(markdown: &'a str) -> Result<Option<Self>, ConfigError> {
         let mut lines = markdown.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         if lines.next().is_none_or(|(line, _)| line.trim_end() != "---") {
             return Ok(None);
@@ -52,11 +52,11 @@ impl<'a> Block<'a> {
     }
 
     /// All that decides the block's meaning, so that an edit to the agent's prompt keeps its trust.
-    pub fn content(&self) -> String {
+    pub(crate) fn content(&self) -> String {
         self.0.iter().map(|line| format!("{} {}\n", line.indent, line.text)).collect()
     }
 
-    pub fn parse(&self, warnings: &mut Vec<ConfigError>) -> Result<Node, ConfigError> {
+    pub(crate) fn parse(&self, warnings: &mut Vec<ConfigError>) -> Result<Node, ConfigError> {
         let map = map(&mut self.0.iter().copied().peekable(), None, 0, warnings)?;
         Ok(Node { line: 1, value: Value::Map(map) })
     }

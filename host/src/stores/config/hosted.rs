@@ -10,9 +10,8 @@ use super::error::ConfigError;
 use super::judge::{self, Judge, JudgeApi, MaxTokensField};
 use super::layer::{self, Layer};
 use super::node::{Node, Value};
-use super::sources::{Format, Source};
-use super::{Config, Global, MAX_CONFIG_BYTES, Scope, file, jsonc, values};
-use crate::base::verdict::Origin;
+use super::sources::Source;
+use super::{Config, MAX_CONFIG_BYTES, Scope, file, jsonc, values};
 
 const BY_NAME: &str = "the operator sets where a model is; remove this key, and name one of \
                        `GET /v1/models` in \"model\"";
@@ -74,8 +73,7 @@ impl Hosted {
     }
 
     fn of(label: &str, tree: Node, mut warnings: Vec<ConfigError>) -> Result<Self, ConfigError> {
-        let source =
-            Source { path: Some(label.into()), origin: Origin::Global, format: Format::Toolgate };
+        let source = Source::own(Some(label.as_ref()));
         let written = |(key, message): (&[&str], &str)| {
             Some(ConfigError::new(message).on_line(tree.get(key)?.line).at_key(key))
         };
@@ -103,15 +101,7 @@ impl Hosted {
 
     /// A component's path stays as it is written.
     pub(crate) fn config(&self) -> Result<Config, ConfigError> {
-        let scope = Scope {
-            cwd: "/".into(),
-            workspace: None,
-            client: None,
-            agent_name: None,
-            read_pi_files: false,
-            global: Global::Default,
-        };
-        Config::merge(&[&self.layer], None, &scope, Some(Path::new("~")))
+        Config::merge(&[&self.layer], None, &Scope::at("/"), Some(Path::new("~")))
     }
 }
 

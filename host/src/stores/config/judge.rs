@@ -13,7 +13,7 @@ const MAX_TIMEOUT_MS: u64 = 600_000;
 /// The judge's settings, with defaults filled in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Judge {
+pub(crate) struct Judge {
     /// Whether the judge is consulted, and whether its answer counts.
     pub mode: JudgeMode,
     /// Lets `enforce` run without a passed cohort.
@@ -67,17 +67,17 @@ impl Default for Judge {
 
 impl Judge {
     /// `timeout_ms` as a duration.
-    pub fn timeout(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms)
     }
 
     /// `base_url`, or the address of the API's maker.
-    pub fn address(&self) -> &str {
+    pub(crate) fn address(&self) -> &str {
         self.base_url.as_deref().unwrap_or(self.api.maker().0)
     }
 
     /// The variable that holds the key. The maker's usual one goes only to the maker's server.
-    pub fn key_variable(&self) -> Option<&str> {
+    pub(crate) fn key_variable(&self) -> Option<&str> {
         let (address, variable) = self.api.maker();
         let origin = |address| reqwest::Url::parse(address).ok().map(|url| url.origin());
         let is_maker = origin(self.address()) == origin(address);
@@ -85,7 +85,7 @@ impl Judge {
     }
 
     /// The setting `judge` of a triage component: never a key or an address.
-    pub fn guest_setting(&self) -> String {
+    pub(crate) fn guest_setting(&self) -> String {
         serde_json::json!({
             "minConfidence": self.min_confidence,
             "additionalPolicy": self.additional_policy.as_deref().unwrap_or_default(),
@@ -138,7 +138,7 @@ impl Judge {
 /// Whether the judge is consulted, and whether its answer counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", expecting = "\"off\", \"shadow\" or \"enforce\"")]
-pub enum JudgeMode {
+pub(crate) enum JudgeMode {
     /// Never consulted.
     Off,
     /// Consulted and recorded, but not followed.
@@ -150,7 +150,7 @@ pub enum JudgeMode {
 /// The protocol that the model's server speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", expecting = "the name of an API, such as \"openai-chat\"")]
-pub enum JudgeApi {
+pub(crate) enum JudgeApi {
     /// OpenAI's chat completions, and compatible servers.
     OpenaiChat,
     /// OpenAI's Responses.
@@ -177,7 +177,7 @@ impl JudgeApi {
 /// The field of a chat request that holds the output limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", expecting = "\"max_tokens\" or \"max_completion_tokens\"")]
-pub enum MaxTokensField {
+pub(crate) enum MaxTokensField {
     /// What most compatible servers read.
     MaxTokens,
     /// What OpenAI's reasoning models need.

@@ -35,7 +35,7 @@ pub(super) struct Layer {
 
 impl Layer {
     /// `None` for an agent's file that sets no permissions.
-    pub fn parse(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
+    pub(crate) fn parse(source: &Source, bytes: &[u8]) -> Result<Option<Self>, ConfigError> {
         match Self::parse_unblamed(source, bytes).map_err(|error| source.blame(error)) {
             Err(error) if source.format == Format::AutoReview => {
                 Ok(Some(Self { digest: sha256(bytes), ..Self::unusable_review(source, error) }))
@@ -45,10 +45,15 @@ impl Layer {
     }
 
     /// A config inside a file of another format. It has no digest, so it cannot be cached or trusted.
-    pub fn embedded(source: &Source, mut tree: Node, folder: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn embedded(
+        source: &Source,
+        mut tree: Node,
+        folder: &Path,
+    ) -> Result<Self, ConfigError> {
         let mut layer = Self {
             source: source.clone(),
-            document: tree.read(None).map_err(|error| source.blame(error))?,
+            document: (tree.check_version().and_then(|()| tree.read(None)))
+                .map_err(|error| source.blame(error))?,
             review: None,
             digest: String::new(),
             file_digest: String::new(),
@@ -63,7 +68,7 @@ impl Layer {
     }
 
     /// Stands for an auto-review file whose policy cannot be had.
-    pub fn unusable_review(source: &Source, error: ConfigError) -> Self {
+    pub(crate) fn unusable_review(source: &Source, error: ConfigError) -> Self {
         Self {
             source: source.clone(),
             document: Document::default(),
@@ -89,7 +94,7 @@ impl Layer {
             (jsonc::parse(text, &mut warnings)?, file_digest.clone())
         };
         let (document, review) = match source.format {
-            Format::Toolgate => (tree.read(None)?, None),
+            Format::Toolgate => (tree.check_version().and_then(|()| tree.read(None))?, None),
             Format::Pi | Format::PiAgent => (tree.read(Some(&mut warnings))?, None),
             Format::AutoReview => (Document::default(), Some(Ok(tree.read(None)?))),
         };
@@ -114,26 +119,26 @@ impl Layer {
     }
 
     /// The line of a key. Inline config has none.
-    pub fn line(&self, key: &[&str]) -> Option<u32> {
+    pub(crate) fn line(&self, key: &[&str]) -> Option<u32> {
         self.source.path.as_ref().map(|_| self.tree.line_of(key))
     }
 
-    pub fn error(&self, key: &[&str], message: impl Into<String>) -> ConfigError {
+    pub(crate) fn error(&self, key: &[&str], message: impl Into<String>) -> ConfigError {
         self.source.blame(ConfigError::new(message).on_line(self.line(key)).at_key(key))
     }
 
     /// The custom rulesets and then the triage and authority components.
-    pub fn components(&self) -> impl Iterator<Item = &ComponentEntry> {
+    pub(crate) fn components(&self) -> impl Iterator<Item = &ComponentEntry> {
         let authority = self.document.jobs.as_ref().and_then(|jobs| jobs.component.as_ref());
         self.document.components.iter().chain(self.triage()).chain(authority)
     }
 
-    pub fn triage(&self) -> Option<&ComponentEntry> {
+    pub(crate) fn triage(&self) -> Option<&ComponentEntry> {
         self.document.judge.as_ref()?.component.as_ref()
     }
 
     /// The absolute path of one of this layer's components.
-    pub fn component_path(
+    pub(crate) fn component_path(
         &self,
         entry: &ComponentEntry,
         scope: &Scope,
@@ -143,7 +148,7 @@ impl Layer {
     }
 
     /// The absolute path of a file that this layer names.
-    pub fn file_path(
+    pub(crate) fn file_path(
         &self,
         key: &[&str],
         path: &Path,
@@ -155,7 +160,7 @@ impl Layer {
         self.absolute(key, path, folder, user_home)
     }
 
-    pub fn absolute(
+    pub(crate) fn absolute(
         &self,
         key: &[&str],
         path: &Path,
@@ -169,7 +174,7 @@ impl Layer {
     }
 
     /// Whether its meaning depends on the folder that a call starts in.
-    pub fn depends_on_folder(&self) -> bool {
+    pub(crate) fn depends_on_folder(&self) -> bool {
         let roots = &self.document.workspace_roots;
         roots.iter().any(|root| !root.0.starts_with('/'))
             || (self.source.path.is_none() && self.components().next().is_some())

@@ -25,8 +25,7 @@ const WITH_SUBJECTS: [&str; 12] = [
 
 /// A rule that has no effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Lint {
+pub(crate) struct Lint {
     /// Where it is written.
     pub location: String,
     /// Its surface, or `effects`.
@@ -38,7 +37,7 @@ pub struct Lint {
 }
 
 /// The rules of a merged config that have no effect, in order.
-pub fn lint(config: &Config) -> Vec<Lint> {
+pub(crate) fn lint(config: &Config) -> Vec<Lint> {
     let rules: Vec<_> = (0..config.surfaces().len()).flat_map(|at| config.rules(at, &[])).collect();
     let patterns = rules.iter().enumerate().map(|(at, rule)| {
         (*rule, never_matches(rule).or_else(|| overruled(rule, &rules[at + 1..])))

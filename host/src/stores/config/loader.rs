@@ -46,12 +46,12 @@ impl Loader {
     }
 
     /// The places that it reads from.
-    pub fn places(&self) -> &Places {
+    pub(crate) fn places(&self) -> &Places {
         &self.places
     }
 
     /// The config of a scope, as its files are now.
-    pub fn load(&self, scope: &Scope) -> Result<Loaded, ConfigError> {
+    pub(crate) fn load(&self, scope: &Scope) -> Result<Loaded, ConfigError> {
         let sources = sources::of(&self.places, scope)?;
         let layers = sources.iter().filter_map(|source| self.layer(source, scope).transpose());
         let layers = layers.collect::<Result<Vec<_>, _>>()?;

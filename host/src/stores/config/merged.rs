@@ -25,7 +25,7 @@ const SNAPSHOT_VERSION: u32 = 1;
 
 /// One entry of `permission` or `effects`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rule {
+pub(crate) struct Rule {
     /// The handle that a guest names it by.
     pub id: u32,
     /// Its key in `permission`, or `effects`.
@@ -46,7 +46,7 @@ pub struct Rule {
 
 impl Rule {
     /// Where it is written, as `FILE:LINE` or `inline config`.
-    pub fn location(&self) -> String {
+    pub(crate) fn location(&self) -> String {
         match (&self.file, self.line) {
             (Some(file), Some(line)) => format!("{}:{line}", printable(file)),
             _ => "inline config".to_owned(),
@@ -106,37 +106,37 @@ impl PartialEq for Config {
 
 impl Config {
     /// What decides where no rule matches.
-    pub fn preset(&self) -> Preset {
+    pub(crate) fn preset(&self) -> Preset {
         self.preset
     }
 
     /// Whether `yoloMode` is on.
-    pub fn yolo(&self) -> bool {
+    pub(crate) fn yolo(&self) -> bool {
         self.yolo
     }
 
     /// The judge's settings.
-    pub fn judge(&self) -> &Judge {
+    pub(crate) fn judge(&self) -> &Judge {
         &self.judge
     }
 
     /// The file or files that the judge's `additionalPolicy` came from, or `inline config`.
-    pub fn policy_source(&self) -> Option<&str> {
+    pub(crate) fn policy_source(&self) -> Option<&str> {
         self.policy_source.as_deref()
     }
 
     /// Why an auto-review file's policy could not be used. The judge's mode is then never `enforce`.
-    pub fn policy_fault(&self) -> Option<&str> {
+    pub(crate) fn policy_fault(&self) -> Option<&str> {
         self.policy_fault.as_deref()
     }
 
     /// The custom rulesets of all layers, with absolute paths.
-    pub fn components(&self) -> &[ComponentEntry] {
+    pub(crate) fn components(&self) -> &[ComponentEntry] {
         &self.components
     }
 
     /// The component that replaces the built-in triage.
-    pub fn triage(&self) -> Option<&ComponentEntry> {
+    pub(crate) fn triage(&self) -> Option<&ComponentEntry> {
         self.triage.as_ref()
     }
 
@@ -149,43 +149,43 @@ impl Config {
     }
 
     /// The `workspaceRoots` of all layers, as absolute paths.
-    pub fn workspace_roots(&self) -> &[PathBuf] {
+    pub(crate) fn workspace_roots(&self) -> &[PathBuf] {
         &self.workspace_roots
     }
 
     /// How long a subagent waits for its parent, if set.
-    pub fn forwarding_timeout_ms(&self) -> Option<u64> {
+    pub(crate) fn forwarding_timeout_ms(&self) -> Option<u64> {
         self.forwarding_timeout_ms
     }
 
     /// How long a prompt waits for a person, if set.
-    pub fn prompt_timeout_ms(&self) -> Option<u64> {
+    pub(crate) fn prompt_timeout_ms(&self) -> Option<u64> {
         self.prompt_timeout_ms
     }
 
     /// How long a session grant holds, if set.
-    pub fn session_grant_ms(&self) -> Option<u64> {
+    pub(crate) fn session_grant_ms(&self) -> Option<u64> {
         self.session_grant_ms
     }
 
     /// Whether nobody is at the agent, if the config says.
-    pub fn headless(&self) -> Option<bool> {
+    pub(crate) fn headless(&self) -> Option<bool> {
         self.headless
     }
 
     /// A setting of the built-in ruleset's, as JSON. `preset` is always there.
-    pub fn setting(&self, name: &str) -> Option<&str> {
+    pub(crate) fn setting(&self, name: &str) -> Option<&str> {
         self.settings.get(name).map(String::as_str)
     }
 
     /// The keys of `permission`, in order.
-    pub fn surfaces(&self) -> &[String] {
+    pub(crate) fn surfaces(&self) -> &[String] {
         &self.surfaces
     }
 
     /// The rules of `surfaces()[surface]`, in order, less those whose literal start rules out every
     /// one of `subjects`. With no subjects, all of them.
-    pub fn rules(&self, surface: usize, subjects: &[String]) -> impl Iterator<Item = &Rule> {
+    pub(crate) fn rules(&self, surface: usize, subjects: &[String]) -> impl Iterator<Item = &Rule> {
         let mut subjects: Vec<&str> = subjects.iter().map(String::as_str).collect();
         subjects.sort_unstable();
         let range = self.surface_rules.get(surface).cloned().unwrap_or_default();
@@ -198,12 +198,12 @@ impl Config {
     }
 
     /// The entries of `effects`, in order.
-    pub fn effect_rules(&self) -> impl Iterator<Item = &Rule> {
+    pub(crate) fn effect_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.get(self.effect_rules.clone()).unwrap_or_default().iter()
     }
 
     /// The rule with this id.
-    pub fn rule(&self, id: u32) -> Option<&Rule> {
+    pub(crate) fn rule(&self, id: u32) -> Option<&Rule> {
         self.rules.get(id as usize)
     }
 

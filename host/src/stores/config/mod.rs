@@ -25,7 +25,7 @@ mod sheet;
 mod sources;
 #[cfg(test)]
 mod tests;
-pub mod trust;
+pub(crate) mod trust;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -33,23 +33,28 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-pub use document::{ComponentEntry, Preset, schema};
-pub use error::ConfigError;
-pub(crate) use hosted::{Hosted, Offer};
-pub use judge::{Judge, JudgeApi, JudgeMode, MaxTokensField};
-pub use lint::{Lint, lint};
-pub use loader::Loader;
-pub use merged::{Config, Rule};
-pub(crate) use parent::{Parent, Sending, is_loopback};
-pub(crate) use replacement::Replacement;
-pub(crate) use sheet::{Sheet, places_of_config};
-pub(crate) use values::Either;
+pub(crate) use self::document::{ComponentEntry, Preset, schema};
+pub use self::error::ConfigError;
+pub(crate) use self::hosted::{Hosted, Offer};
+pub(crate) use self::judge::{Judge, JudgeApi, JudgeMode, MaxTokensField};
+use self::layer::Layer;
+pub(crate) use self::lint::lint;
+pub use self::loader::Loader;
+pub use self::merged::Config;
+pub(crate) use self::merged::Rule;
+pub(crate) use self::parent::{Parent, Sending, is_loopback};
+pub(crate) use self::replacement::Replacement;
+pub(crate) use self::sheet::{Sheet, places_of_config};
+use self::sources::Source;
+pub(crate) use self::values::{CLASSES, Either};
+pub(crate) use crate::base::request::Global;
 
 /// The largest config file, or inline config, in bytes.
-pub const MAX_CONFIG_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_CONFIG_BYTES: u64 = 4 << 20;
 
 /// What selects the config for a call.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Scope {
     /// The absolute folder that the call starts in. Pi's project files are looked for here.
     pub cwd: PathBuf,
@@ -66,27 +71,27 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The scope of a call in `cwd`, with no workspace and no agent.
+    pub(crate) fn at(cwd: impl Into<PathBuf>) -> Self {
+        Self {
+            cwd: cwd.into(),
+            workspace: None,
+            client: None,
+            agent_name: None,
+            read_pi_files: false,
+            global: Global::Default,
+        }
+    }
+
     /// The folder that holds `.toolgate`, and under which trust is recorded.
     fn root(&self) -> &Path {
         self.workspace.as_deref().unwrap_or(&self.cwd)
     }
 }
 
-/// The source of the global layer. `File` and `Inline` also stand in for
-/// pi-permission-system's global file.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub enum Global {
-    /// The user's own files, which may be missing.
-    #[default]
-    Default,
-    /// A file that must exist.
-    File(PathBuf),
-    /// The `config` of a request. Its relative component paths start at `cwd`.
-    Inline(serde_json::Value),
-}
-
 /// The config of one scope.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Loaded {
     /// The layers that the user wrote or trusts. Nothing in it depends on an untrusted file.
     pub trusted: Arc<Config>,
@@ -119,36 +124,21 @@ impl Config {
     /// The config that this JSONC text makes with no other layer. It reads no file, and a relative
     /// path starts at `/`.
     pub fn alone(text: &str) -> Result<Self, ConfigError> {
-        if text.len() as u64 > MAX_CONFIG_BYTES {
-            return Err(file::too_large(MAX_CONFIG_BYTES));
-        }
-        let source = sources::Source {
-            path: None,
-            origin: crate::Origin::Global,
-            format: sources::Format::Toolgate,
-        };
-        let layer = layer::Layer::parse(&source, text.as_bytes())?;
-        let scope = Scope {
-            cwd: "/".into(),
-            workspace: None,
-            client: None,
-            agent_name: None,
-            read_pi_files: false,
-            global: Global::Default,
-        };
-        Self::merge(&Vec::from_iter(&layer), None, &scope, None)
+        Self::merge(&Vec::from_iter(&own_layer(None, text)?), None, &Scope::at("/"), None)
     }
 }
 
 /// Checks the text of one of toolgate's own files, and gives its components as they are written.
 pub(crate) fn components_in(path: &Path, text: &str) -> Result<Vec<ComponentEntry>, ConfigError> {
+    Ok(own_layer(Some(path), text)?.iter().flat_map(Layer::components).cloned().collect())
+}
+
+fn own_layer(path: Option<&Path>, text: &str) -> Result<Option<Layer>, ConfigError> {
+    let source = Source::own(path);
     if text.len() as u64 > MAX_CONFIG_BYTES {
-        return Err(file::too_large(MAX_CONFIG_BYTES).in_file(path));
+        return Err(source.blame(file::too_large(MAX_CONFIG_BYTES)));
     }
-    let (origin, format) = (crate::Origin::Global, sources::Format::Toolgate);
-    let source = sources::Source { path: Some(path.into()), origin, format };
-    let layer = layer::Layer::parse(&source, text.as_bytes())?;
-    Ok(layer.iter().flat_map(layer::Layer::components).cloned().collect())
+    Layer::parse(&source, text.as_bytes())
 }
 
 fn sha256(bytes: &[u8]) -> String {

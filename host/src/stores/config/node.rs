@@ -3,11 +3,13 @@
 use std::fmt::Display;
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_path_to_error::Segment;
 
 use super::error::{ConfigError, nearest, quote, suggest};
+use crate::base::version::Newer;
 
 /// Bounds the recursion over a config, which a repository may have written.
 pub(super) const MAX_DEPTH: usize = 32;
@@ -35,7 +37,7 @@ pub(super) enum Value {
 
 impl Node {
     /// The line of the deepest key of `path` that is written.
-    pub fn line_of(&self, path: &[impl AsRef<str>]) -> u32 {
+    pub(crate) fn line_of(&self, path: &[impl AsRef<str>]) -> u32 {
         let child = path
             .split_first()
             .and_then(|(key, rest)| Some(self.child(key.as_ref())?.line_of(rest)));
@@ -43,7 +45,7 @@ impl Node {
     }
 
     /// The value at `path`, unless it is missing or `null`.
-    pub fn get(&self, path: &[&str]) -> Option<&Node> {
+    pub(crate) fn get(&self, path: &[&str]) -> Option<&Node> {
         let node = path.iter().try_fold(self, |node, key| node.child(key))?;
         (!matches!(node.value, Value::Null)).then_some(node)
     }
@@ -57,7 +59,7 @@ impl Node {
     }
 
     /// Reads the tree as a `T`. Given `tolerated`, unknown keys go there and are dropped.
-    pub fn read<T: DeserializeOwned>(
+    pub(crate) fn read<T: DeserializeOwned>(
         &mut self,
         mut tolerated: Option<&mut Vec<ConfigError>>,
     ) -> Result<T, ConfigError> {
@@ -80,6 +82,17 @@ impl Node {
                 (mismatch, _) => return Err(report(mismatch.to_string())),
             }
         }
+    }
+
+    /// Refuses a `version` other than 1, before the keys that a later one may have are held against it.
+    pub fn check_version(&self) -> Result<(), ConfigError> {
+        let Some(version) = self.get(&["version"]) else { return Ok(()) };
+        let message = match u64::deserialize(version) {
+            Ok(1) => return Ok(()),
+            Ok(newer @ 2..) => Newer(newer).to_string(),
+            _ => "`version` is that of the format; write 1, or leave it out".to_owned(),
+        };
+        Err(ConfigError::new(message).on_line(version.line))
     }
 
     fn remove(&mut self, path: &[String]) -> Option<Node> {
@@ -215,6 +228,10 @@ impl<'de> de::Deserializer<'de> for &'de Node {
         self.deserialize_any(visitor)
     }
 
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        self.deserialize_u64(visitor)
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         match self.value {
             Value::Null => visitor.visit_none(),
@@ -248,7 +265,7 @@ impl<'de> de::Deserializer<'de> for &'de Node {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 f32 f64 char str string bytes byte_buf unit unit_struct
+        bool i8 i16 i32 i64 u8 u16 f32 f64 char str string bytes byte_buf unit unit_struct
         newtype_struct seq tuple tuple_struct map identifier ignored_any
     }
 }

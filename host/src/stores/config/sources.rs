@@ -31,13 +31,18 @@ pub(super) struct Source {
 }
 
 impl Source {
+    /// A global layer in toolgate's own format.
+    pub(super) fn own(path: Option<&Path>) -> Self {
+        Self { path: path.map(PathBuf::from), origin: Origin::Global, format: Format::Toolgate }
+    }
+
     /// Whether a repository wrote it, so that it needs trust.
-    pub fn in_repository(&self) -> bool {
+    pub(crate) fn in_repository(&self) -> bool {
         matches!(self.origin, Origin::Project | Origin::ProjectAgent)
     }
 
     /// Names this source in an error. Inline config has no lines that its author would know.
-    pub fn blame(&self, error: ConfigError) -> ConfigError {
+    pub(crate) fn blame(&self, error: ConfigError) -> ConfigError {
         match &self.path {
             Some(path) => error.in_file(path),
             None => error.on_line(None),
@@ -57,11 +62,11 @@ pub(super) struct AgentFolder {
 }
 
 impl AgentFolder {
-    pub fn extension(&self) -> &'static str {
+    pub(crate) fn extension(&self) -> &'static str {
         if self.format == Format::PiAgent { "md" } else { "json" }
     }
 
-    pub fn source(&self, file_name: impl AsRef<Path>) -> Source {
+    pub(crate) fn source(&self, file_name: impl AsRef<Path>) -> Source {
         Source::file(self.path.join(file_name), self.origin, self.format)
     }
 }

@@ -16,6 +16,7 @@ use super::sources::{self, AgentFolder, Format, Source};
 use super::{MAX_CONFIG_BYTES, Scope, file, sha256};
 use crate::base::places::{Places, write_private};
 use crate::base::verdict::Origin;
+use crate::base::version;
 
 const RECORD_VERSION: u32 = 1;
 
@@ -26,7 +27,7 @@ pub(super) type Pins = BTreeMap<PathBuf, String>;
 
 /// All of a repository's config, as it was when it was read.
 #[derive(Debug, Clone)]
-pub struct Pending {
+pub(crate) struct Pending {
     /// The workspace root.
     pub root: PathBuf,
     /// The config files, for every agent. Empty if there is nothing to trust.
@@ -41,18 +42,16 @@ pub struct Pending {
 
 /// A config file that waits for trust.
 #[derive(Debug, Clone)]
-pub struct PendingFile {
+pub(crate) struct PendingFile {
     /// Where it is.
     pub path: PathBuf,
-    /// The digest of its config.
-    pub sha256: String,
     /// The text that was checked. A repository wrote it, so escape it for a terminal.
     pub text: String,
 }
 
 /// A component that waits for trust.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PendingComponent {
+pub(crate) struct PendingComponent {
     /// Where it is.
     pub path: PathBuf,
     /// The digest of its bytes.
@@ -60,10 +59,12 @@ pub struct PendingComponent {
 }
 
 /// What [`grant`] would trust. A config that does not load cannot be trusted.
-pub fn pending(places: &Places, scope: &Scope) -> Result<Pending, ConfigError> {
+pub(crate) fn pending(places: &Places, scope: &Scope) -> Result<Pending, ConfigError> {
     let (record_path, names) = locate(places, scope);
     // A damaged record is replaced: granting trust again is the fix for one.
-    let before = file::read(&record_path, MAX_CONFIG_BYTES)?
+    let stored = file::read(&record_path, MAX_CONFIG_BYTES)?;
+    stored.as_ref().map(|bytes| Record::refuse_newer(bytes, &record_path)).transpose()?;
+    let before = stored
         .and_then(|bytes| Record::parse(&bytes, &record_path).ok())
         .map(|record| record.files)
         .unwrap_or_default();
@@ -95,7 +96,7 @@ pub fn pending(places: &Places, scope: &Scope) -> Result<Pending, ConfigError> {
         }
         after.insert(names.of_path(path), trusted);
         let text = String::from_utf8_lossy(&bytes).into_owned();
-        files.push(PendingFile { path: path.clone(), sha256: layer.digest, text });
+        files.push(PendingFile { path: path.clone(), text });
     }
 
     let root = names.real_root.to_string_lossy().into_owned();
@@ -110,12 +111,12 @@ pub fn pending(places: &Places, scope: &Scope) -> Result<Pending, ConfigError> {
 }
 
 /// Trusts what [`pending`] read.
-pub fn grant(pending: &Pending) -> io::Result<()> {
+pub(crate) fn grant(pending: &Pending) -> io::Result<()> {
     write_private(&pending.record_path, &serde_json::to_vec_pretty(&pending.record)?)
 }
 
 /// Withdraws all trust in the workspace's config. Returns whether there was any.
-pub fn revoke(places: &Places, scope: &Scope) -> io::Result<bool> {
+pub(crate) fn revoke(places: &Places, scope: &Scope) -> io::Result<bool> {
     match fs::remove_file(locate(places, scope).0) {
         Ok(()) => Ok(true),
         Err(error) if file::is_missing(&error) => Ok(false),
@@ -199,18 +200,24 @@ struct TrustedFile {
 }
 
 impl Record {
-    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, ConfigError> {
+    fn refuse_newer(bytes: &[u8], path: &Path) -> Result<(), ConfigError> {
+        version::refuse_newer(bytes, RECORD_VERSION).map_err(|newer| {
+            ConfigError::new(format!("{newer}, or run `toolgate trust --revoke`")).in_file(path)
+        })
+    }
+
+    pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Self, ConfigError> {
+        Self::refuse_newer(bytes, path)?;
         let record = serde_json::from_slice::<Self>(bytes).ok();
         record.filter(|record| record.version == RECORD_VERSION).ok_or_else(|| {
-            let message = "this trust record is damaged, or from a newer toolgate; \
-                           run `toolgate trust` again";
+            let message = "this trust record is damaged; run `toolgate trust` again";
             ConfigError::new(message).in_file(path)
         })
     }
 
     /// Whether each of the repository's sources is as it was trusted. A missing one counts too: it
     /// may have tightened the others.
-    pub fn covers(&self, names: &Names, sources: &[Source], layers: &[&Layer]) -> bool {
+    pub(crate) fn covers(&self, names: &Names, sources: &[Source], layers: &[&Layer]) -> bool {
         sources.iter().filter(|source| source.in_repository()).all(|source| {
             let found = layers.iter().find(|layer| layer.source == *source);
             self.file(names, source).map(|file| &file.sha256) == found.map(|layer| &layer.digest)
@@ -218,11 +225,16 @@ impl Record {
     }
 
     /// Whether some version of this file was trusted.
-    pub fn knows(&self, names: &Names, source: &Source) -> bool {
+    pub(crate) fn knows(&self, names: &Names, source: &Source) -> bool {
         self.file(names, source).is_some()
     }
 
-    pub fn pin(&self, names: &Names, layer: &Layer, entry: &ComponentEntry) -> Option<&String> {
+    pub(crate) fn pin(
+        &self,
+        names: &Names,
+        layer: &Layer,
+        entry: &ComponentEntry,
+    ) -> Option<&String> {
         self.file(names, &layer.source)?.components.get(&entry.path)
     }
 

@@ -26,7 +26,7 @@ const COMMAND_KINDS: &[&str] = &[
     "catastrophic",
 ];
 
-pub(super) const CLASSES: &[&str] = COMMAND_KINDS.split_at(1).1;
+pub(crate) const CLASSES: &[&str] = COMMAND_KINDS.split_at(1).1;
 
 /// A value with a short form (a string or a boolean) and a long one (an object).
 ///

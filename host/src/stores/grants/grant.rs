@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::Ask;
 use crate::base::decision::{Hold, Intent, Operation, Source};
+use crate::base::places::may_be_root;
 use crate::base::request::Site;
-use crate::capabilities::facts::may_be_root;
 
 /// Classes for which the program's name says enough.
 const MILD: [&str; 4] = ["read", "runner", "change", "query"];

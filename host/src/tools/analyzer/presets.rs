@@ -27,8 +27,7 @@ const BUILT_IN: [(&str, &str); 7] = [
 
 /// A scenario with a name.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Preset {
+pub(crate) struct Preset {
     /// What the picker shows.
     pub label: String,
     /// The call.
@@ -37,8 +36,7 @@ pub struct Preset {
 
 /// The active presets, and where they came from.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Presets {
+pub(crate) struct Presets {
     /// The user's file, which need not exist.
     pub file: Option<PathBuf>,
     /// Whether the list is toolgate's own, since that file is missing or invalid.
@@ -51,7 +49,7 @@ pub struct Presets {
 
 impl Presets {
     /// The user's presets, else the built-in ones. They decide nothing, so no fault is an error.
-    pub fn load(places: &Places) -> Self {
+    pub(crate) fn load(places: &Places) -> Self {
         let file = places.pi_agent.as_ref().map(|folder| folder.join(FILE));
         let mut warnings = Vec::new();
         let own = file.as_deref().and_then(|file| {

@@ -30,8 +30,7 @@ const DERIVED: [&str; 9] = [
 /// A tool call to probe. With no keys, it is the shell command `echo $HOME`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Scenario {
+pub(crate) struct Scenario {
     /// A shell command. It is never run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
@@ -72,14 +71,14 @@ pub struct Scenario {
 
 impl Scenario {
     /// Reads a scenario from JSON text.
-    pub fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         Self::from_value(serde_json::from_str(text).map_err(|error| {
             anyhow!("the scenario is not JSON ({error}); write an object such as '{EXAMPLE}'")
         })?)
     }
 
     /// Reads a scenario, and checks that it describes a call.
-    pub fn from_value(value: Value) -> Result<Self> {
+    pub(crate) fn from_value(value: Value) -> Result<Self> {
         let Value::Object(mut keys) = value else {
             bail!("the scenario must be an object, such as {EXAMPLE}");
         };
@@ -91,7 +90,7 @@ impl Scenario {
     }
 
     /// The whole request, and a warning for each key that has no part in it.
-    pub fn request(&self, cwd: &Path) -> Result<(Request, Vec<String>)> {
+    pub(crate) fn request(&self, cwd: &Path) -> Result<(Request, Vec<String>)> {
         let tool = self.tool()?;
         let mut input = self.input.clone().unwrap_or_default();
         let given = [
@@ -177,4 +176,32 @@ fn set(input: &mut Map<String, Value>, key: &str, field: &str, text: &str) -> Re
         "the scenario's `{key}` and `input.{field}` differ; keep one"
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Scenario;
+
+    #[test]
+    fn the_whole_request_is_derived_from_the_scenario() {
+        let cases = json!([
+            [{}, "bash", { "command": "echo $HOME" }, 0],
+            [{ "command": "ls", "surface": "bash", "toolName": "bash", "value": "ls" }, "bash", { "command": "ls" }, 0],
+            [{ "value": "ls" }, "bash", { "command": "ls" }, 0],
+            [{ "path": "a" }, "read", { "path": "a" }, 0],
+            [{ "surface": "write", "value": "a" }, "write", { "path": "a" }, 0],
+            [{ "surface": "external_directory", "value": "/a" }, "read", { "path": "/a" }, 0],
+            [{ "skillName": "deploy" }, "skill", { "name": "deploy" }, 0],
+            [{ "surface": "mcp", "target": "db:drop" }, "mcp", { "tool": "db:drop" }, 0],
+            [{ "tool": "fetch", "input": { "n": 1 }, "target": "t" }, "fetch", { "n": 1, "target": "t" }, 0],
+            [{ "command": "ls", "path": "a", "payload": {} }, "bash", { "command": "ls" }, 2],
+        ]);
+        for case in cases.as_array().unwrap() {
+            let scenario = Scenario::from_value(case[0].clone()).unwrap();
+            let (request, warnings) = scenario.request("/".as_ref()).unwrap();
+            assert_eq!(&json!([case[0], request.tool, request.input, warnings.len()]), case);
+        }
+    }
 }

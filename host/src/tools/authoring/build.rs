@@ -10,13 +10,14 @@ use serde::Deserialize;
 use wit_component::ComponentEncoder;
 
 use super::{COMPONENT, Inspection};
-use crate::Sandbox;
+use crate::base::places::stage;
+use crate::sandbox::Sandbox;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
 /// Builds the project in `folder`, and leaves [`COMPONENT`] there. Cargo's messages go to standard
 /// error. A build that fails leaves the last component as it was.
-pub fn build(folder: &Path, sandbox: &Sandbox) -> Result<Inspection> {
+pub(crate) fn build(folder: &Path, sandbox: &Sandbox) -> Result<Inspection> {
     ensure!(
         folder.join("Cargo.toml").is_file(),
         "{} has no Cargo.toml; start a project with `toolgate policy new DIR`",
@@ -39,7 +40,7 @@ pub fn build(folder: &Path, sandbox: &Sandbox) -> Result<Inspection> {
 
     let path = folder.join(COMPONENT);
     let unwritable = || format!("cannot write {}", path.display());
-    let staged = super::stage(&path, &component).with_context(unwritable)?;
+    let staged = stage(&path, &component).with_context(unwritable)?;
     let inspection = sandbox.inspect(staged.path())?;
     if inspection.imports.is_empty() && inspection.world.is_none() {
         bail!("the project exports no policy; call `export_ruleset!` or `export_triage!` in it");

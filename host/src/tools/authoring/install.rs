@@ -12,20 +12,19 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{COMPONENT, World, config_text, replace};
-use crate::base::places::expand_home;
+use super::{World, config_text};
+use crate::base::places::{Places, expand_home, replace};
+use crate::base::request::Request;
+use crate::base::verdict::Origin;
+use crate::gate::Gate;
+use crate::sandbox::Sandbox;
+use crate::stores::components::{copy_path, is_copy, name_of};
 use crate::stores::config::edit::{ConfigFile, ConfigText};
 use crate::stores::config::{self, ComponentEntry, Global};
-use crate::{Gate, Origin, Places, Request, Sandbox};
-
-/// The folder of the copies, beside the config.
-const STORE: &str = "policies";
-/// Digits of the digest in a copy's name.
-const DIGITS: usize = 12;
 
 /// What to pin, and where.
 #[derive(Debug, Clone)]
-pub struct Installation<'a> {
+pub(crate) struct Installation<'a> {
     /// The component.
     pub component: &'a Path,
     /// The config, which is made if it is missing.
@@ -41,8 +40,7 @@ pub struct Installation<'a> {
 
 /// What [`install`] did.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Installed {
+pub(crate) struct Installed {
     /// The kind of policy.
     pub world: World,
     /// The file that the config names, as it is written there.
@@ -55,7 +53,7 @@ pub struct Installed {
 
 /// Pins a component, unless it would not load or the config would then deny every call. It
 /// blocks, and must not be called from async code.
-pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installed> {
+pub(crate) fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installed> {
     let shown = wanted.component.display();
     let unreadable = || format!("cannot read {shown}");
     let source = wanted.component.canonicalize().with_context(unreadable)?;
@@ -73,7 +71,7 @@ pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installe
     let config = ConfigText::parse(locked.text().unwrap_or("{}\n"))?;
 
     let name = name_of(wanted.name, &source);
-    let copy = format!("{STORE}/{name}-{}.wasm", &sha256[..DIGITS]);
+    let copy = copy_path(&name, &sha256);
     let is_source = |path: &str| {
         expand_home(Path::new(path), wanted.user_home)
             .is_some_and(|path| folder.join(path).canonicalize().is_ok_and(|path| path == source))
@@ -114,27 +112,6 @@ pub fn install(wanted: &Installation, sandbox: &Arc<Sandbox>) -> Result<Installe
     locked.save(&new)?;
     let replaced = earlier.filter(|earlier| *earlier != path);
     Ok(Installed { world, path, sha256, replaced })
-}
-
-/// Whether `pinned` is a copy that [`install`] made of an earlier build of `source`.
-pub(crate) fn is_copy_of(pinned: &Path, source: &Path) -> bool {
-    let stored = pinned.parent().and_then(Path::parent).and_then(|it| pinned.strip_prefix(it).ok());
-    stored.and_then(Path::to_str).is_some_and(|path| is_copy(path, &name_of(None, source)))
-}
-
-fn name_of(given: Option<&str>, source: &Path) -> String {
-    let own = match source.parent() {
-        Some(project) if source.ends_with(COMPONENT) => project.file_name(),
-        _ => source.file_stem(),
-    };
-    let own = own.unwrap_or_default().to_string_lossy();
-    given.unwrap_or(&own).replace(|c: char| !c.is_alphanumeric() && !"_.".contains(c), "-")
-}
-
-fn is_copy(path: &str, name: &str) -> bool {
-    let digits =
-        path.strip_prefix(&format!("{STORE}/{name}-")).and_then(|it| it.strip_suffix(".wasm"));
-    digits.is_some_and(|it| it.len() == DIGITS && it.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Decides one call, away from the user's log. Only the ruleset can tell whether its `config` fits.

@@ -29,7 +29,7 @@ const WIT: &[(&str, &str)] =
     files!("wit/" => "sdk/wit/": "request.wit" "ruleset.wit" "triage.wit" "authority.wit");
 
 /// Writes a working project into `folder`, which must be missing or empty.
-pub fn create(folder: &Path, world: World) -> Result<()> {
+pub(crate) fn create(folder: &Path, world: World) -> Result<()> {
     let shown = folder.display();
     match fs::read_dir(folder).map(|mut entries| entries.next().is_none()) {
         Ok(true) => {}

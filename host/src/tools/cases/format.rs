@@ -1,6 +1,5 @@
 //! The keys of a case file.
 
-use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -8,6 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::base::request::Site;
 use crate::base::verdict::{Origin, Verdict};
 use crate::capabilities::model::Reply;
+use crate::parts::offline::Workspace;
 use crate::stores::audit::{Exchange, Fact};
 use crate::stores::config::Either;
 
@@ -54,38 +54,6 @@ pub(super) struct Case {
     /// Merged configs from the audit log: the trusted one, then the one with untrusted layers.
     pub snapshots: Option<Vec<Map<String, Value>>>,
     pub expect: Expect,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object in { }")]
-pub(super) struct Workspace {
-    pub repository: Option<bool>,
-    pub branch: Option<String>,
-    pub cwd: Option<String>,
-    #[serde(default)]
-    pub files: IndexMap<String, Either<Status, Item>>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Item {
-    pub state: Option<Status>,
-    pub text: Option<String>,
-    pub link: Option<String>,
-    /// Whether the agent made it in this session.
-    #[serde(default)]
-    pub own: bool,
-}
-
-/// What git says of a file.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase", expecting = "a state, such as \"clean\" or \"untracked\"")]
-pub(super) enum Status {
-    Clean,
-    Modified,
-    Staged,
-    Untracked,
-    Ignored,
 }
 
 #[derive(Serialize, Deserialize)]

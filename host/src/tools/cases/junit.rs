@@ -8,7 +8,7 @@ use super::Outcome;
 const PROLOGUE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
 
 /// Writes one suite for each case file. `explain` gives the text of a failure.
-pub fn write(
+pub(crate) fn write(
     out: &mut impl Write,
     outcomes: &[Outcome],
     explain: impl Fn(&Outcome) -> io::Result<String>,
@@ -45,7 +45,7 @@ pub fn write(
 }
 
 /// Writes the report of a run that could not start.
-pub fn write_error(out: &mut impl Write, message: &str) -> io::Result<()> {
+pub(crate) fn write_error(out: &mut impl Write, message: &str) -> io::Result<()> {
     let (counts, message) = (r#"tests="1" failures="0" errors="1""#, Xml(message));
     writeln!(
         out,

@@ -3,13 +3,11 @@
 //! `docs/policy-tests.md` is the manual.
 
 mod format;
-pub mod junit;
-pub(crate) mod offline;
+pub(crate) mod junit;
 mod run;
 mod save;
 mod suite;
-mod workspace;
 
-pub use self::run::{Mismatch, Outcome};
-pub use self::save::{Saved, save};
-pub use self::suite::{Case, Suite};
+pub(crate) use self::run::{Mismatch, Outcome};
+pub(crate) use self::save::save;
+pub(crate) use self::suite::{Case, Suite};

@@ -6,18 +6,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::format::Expect;
-use super::offline::{self, Offline};
 use super::suite::{Case, World};
 use crate::base::decision::Decision;
 use crate::base::verdict::Origin;
+use crate::parts::offline::{self, Offline, Recorded};
 use crate::sandbox::Sandbox;
 use crate::stores::audit::{Exchange, Judgement};
-use crate::tools::replay::Recorded;
 
 /// What came of a case.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// The case's name.
     pub name: String,
     /// Its file, from the policy's folder.
@@ -40,8 +38,7 @@ pub struct Outcome {
 
 /// A key of `expect` that does not hold.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Mismatch {
+pub(crate) struct Mismatch {
     /// The key, or `fault` for a failure that the case does not expect.
     pub key: &'static str,
     /// What the case says.
@@ -52,7 +49,7 @@ pub struct Mismatch {
 
 impl Case {
     /// Decides the call. Only the files of its components are read.
-    pub async fn run(&self, sandbox: &Arc<Sandbox>) -> Outcome {
+    pub(crate) async fn run(&self, sandbox: &Arc<Sandbox>) -> Outcome {
         let (sandbox, configs) = (sandbox.clone(), self.configs.clone());
         let (replies, request) = (self.replies.clone(), self.request.clone());
         let Offline { mut decision, record, fuel } = match &self.world {

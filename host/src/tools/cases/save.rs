@@ -12,6 +12,7 @@ use super::format::{Expect, VERSION};
 use super::suite::{Case, Suite, component_entries};
 use crate::base::limits;
 use crate::base::verdict::{Origin, Verdict};
+use crate::parts::offline::fill_masks;
 use crate::stores::audit::{AuditLog, Exchange, Record};
 
 const OWN_COMPONENT: &str = "policy.wasm";
@@ -19,8 +20,7 @@ const OWN_COMPONENT: &str = "policy.wasm";
 const MAX_STEM: usize = 60;
 
 /// A case file that has been written.
-#[non_exhaustive]
-pub struct Saved {
+pub(crate) struct Saved {
     /// The file.
     pub path: PathBuf,
     /// Its one case, as read back.
@@ -30,7 +30,7 @@ pub struct Saved {
 }
 
 /// Writes the record `id` to a new file in `folder`'s `tests`, and copies its components there.
-pub fn save(log: &AuditLog, id: &str, folder: &Path, name: Option<&str>) -> Result<Saved> {
+pub(crate) fn save(log: &AuditLog, id: &str, folder: &Path, name: Option<&str>) -> Result<Saved> {
     let record = log.records()?.flatten().find(|record| record.id == id).with_context(|| {
         format!("the audit log has no record {id}; take an `id` from `toolgate log --json`")
     })?;
@@ -58,7 +58,7 @@ pub fn save(log: &AuditLog, id: &str, folder: &Path, name: Option<&str>) -> Resu
     let mut case = case(&record, &name, snapshots);
     let call =
         case.iter_mut().filter(|(key, _)| ["command", "input", "facts"].contains(&key.as_str()));
-    call.filter(|_| record.masked).for_each(|(_, value)| crate::tools::replay::fill_masks(value));
+    call.filter(|_| record.masked).for_each(|(_, value)| fill_masks(value));
     let file = json!({ "version": VERSION, "cases": [case] });
 
     let path = folder.join(format!("tests/{}.jsonc", stem(&name).unwrap_or_else(|| id.into())));

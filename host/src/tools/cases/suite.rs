@@ -8,15 +8,15 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
 use super::format::{self, ConfigKey, Expect, Header, VERSION};
-use super::workspace::{self, MadeUp};
 use crate::base::request::{Request, Site};
+use crate::parts::offline::Workspace;
+use crate::parts::offline::made_up::{self, MadeUp};
 use crate::stores::audit::{Exchange, Fact};
 use crate::stores::config::{Config, ConfigError, Either, Loaded, Sheet, places_of_config};
 
 /// The cases of a policy's folder.
 #[derive(Default)]
-#[non_exhaustive]
-pub struct Suite {
+pub(crate) struct Suite {
     /// By file name, and then as written.
     pub cases: Vec<Case>,
     /// What is valid, but will not do what its author expects.
@@ -24,7 +24,7 @@ pub struct Suite {
 }
 
 /// A call, all that it is decided with, and the answer that it should get.
-pub struct Case {
+pub(crate) struct Case {
     /// Its `name`.
     pub name: String,
     /// Its file, from the policy's folder.
@@ -46,7 +46,7 @@ pub(super) enum World {
 
 impl Suite {
     /// Reads `tests/*.jsonc` in `folder`. A bad file is an error, and so is having no case.
-    pub fn load(folder: &Path) -> Result<Self> {
+    pub(crate) fn load(folder: &Path) -> Result<Self> {
         let tests = folder.join("tests");
         let files =
             case_files(&tests).with_context(|| format!("cannot read {}", tests.display()))?;
@@ -162,7 +162,7 @@ impl Reader {
         };
         let fail = |key, message: &str| Err(self.sheet.error(&at(key), message));
 
-        let mut files = places_of_config(&workspace::places(), &workspace::scope());
+        let mut files = places_of_config(&made_up::places(), &made_up::scope());
         let (world, cwd) = match (case.site, case.facts, case.workspace) {
             (None, None, None) => {
                 (World::MadeUp(defaults.machine.clone()), case.cwd.or(defaults.cwd.clone()))
@@ -186,7 +186,7 @@ impl Reader {
             }
         };
 
-        let cwd = workspace::absolute(cwd.as_deref().unwrap_or(workspace::PROJECT));
+        let cwd = made_up::absolute(cwd.as_deref().unwrap_or(made_up::PROJECT));
         let mut request = match (case.command, case.tool, case.input) {
             (Some(command), None, None) => Request::bash(&command, cwd),
             (None, Some(tool), Some(input)) => Request::new(tool, input.into(), cwd),
@@ -214,7 +214,7 @@ impl Reader {
         })
     }
 
-    fn machine(&self, key: &[&str], written: &format::Workspace) -> Result<MadeUp, ConfigError> {
+    fn machine(&self, key: &[&str], written: &Workspace) -> Result<MadeUp, ConfigError> {
         MadeUp::new(written)
             .map_err(|(name, cause)| self.sheet.error(&[key, &["files", name]].concat(), cause))
     }
@@ -224,7 +224,7 @@ impl Reader {
         key: &[&str],
         written: Option<&ConfigKey>,
     ) -> Result<Arc<Config>, ConfigError> {
-        let (places, scope) = (workspace::places(), workspace::scope());
+        let (places, scope) = (made_up::places(), made_up::scope());
         let (config, warnings) = match written {
             Some(Either::Short(name)) => {
                 let path = self.folder.join(name);

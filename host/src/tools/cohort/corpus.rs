@@ -10,9 +10,7 @@ use indexmap::map::Entry;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value, json};
 
-use super::Store;
-use super::history::{Plan, Planned};
-use super::row::Call;
+use crate::stores::cohorts::{Call, Plan, Planned, Store, sha256};
 
 const SHIPPED: &str = include_str!("../../../corpus/judge.jsonl");
 const SHIPPED_NAME: &str = "the shipped corpus";
@@ -23,7 +21,7 @@ const EXAMPLES: usize = 3;
 
 /// The shipped rows and then the user's, with each call once.
 #[derive(Debug, Clone)]
-pub struct Corpus {
+pub(crate) struct Corpus {
     pub(super) rows: IndexMap<String, Labelled>,
     files: Vec<String>,
 }
@@ -64,7 +62,7 @@ impl<'de> Deserialize<'de> for Traced {
 
 impl Corpus {
     /// The shipped corpus, with the rows of these files added.
-    pub fn load(files: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn load(files: &[PathBuf]) -> Result<Self> {
         let mut corpus = Self { rows: IndexMap::new(), files: Vec::new() };
         corpus.add(SHIPPED_NAME, SHIPPED)?;
         for path in files {
@@ -134,7 +132,7 @@ impl Corpus {
     fn digest(&self) -> String {
         let mut rows: Vec<_> = self.rows.iter().map(|(key, row)| (key, row.allow)).collect();
         rows.sort_unstable();
-        super::sha256(&json!(rows).to_string())
+        sha256(&json!(rows).to_string())
     }
 
     pub(super) fn plan(&self) -> Plan {

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::corpus::Corpus;
-use super::history::{Event, Source};
-use super::keeper::{Archive, Keeper};
-use super::report::Report;
-use super::row::{Answer, Call, Hearing};
-use super::store::{Store, declaration};
-use super::workspace::{Empty, PROJECT};
 use crate::base::mask::Masker;
+use crate::base::request::Request;
+use crate::base::verdict::Origin;
+use crate::gate::{Examination, Gate, GateBuilder, Inquiry};
+use crate::parts::offline::made_up::{MadeUp, PROJECT};
 use crate::stores::audit::Exchange;
+use crate::stores::cohorts::{
+    Answer, Archive, Call, Candidate, Event, Hearing, Keeper, Report, Source, Store, declaration,
+};
 use crate::stores::config::{Config, Loaded};
-use crate::{Candidate, Examination, Gate, GateBuilder, Inquiry, Origin, Request};
 
 const INTERRUPTED: &str = "the run was killed while the model had this row";
 
 /// A user's judge, behind rules and a workspace that the user has no say in.
-pub struct Bench {
+pub(crate) struct Bench {
     gate: Gate,
     candidate: Candidate,
 }
@@ -27,14 +27,14 @@ pub struct Bench {
 impl Bench {
     /// Takes the judge from `config`, and nothing else: no rule, yolo or `delegate` can keep a
     /// row from it. Of the builder, the config and the machine are replaced.
-    pub async fn new(builder: GateBuilder, config: &Config) -> Result<Self> {
-        let gate = builder.config(judge_only(config)?).machine(Empty).build()?;
+    pub(crate) async fn new(builder: GateBuilder, config: &Config) -> Result<Self> {
+        let gate = builder.config(judge_only(config)?).machine(MadeUp::empty()).build()?;
         let candidate = gate.candidate(trial_call()).await?;
         Ok(Self { gate, candidate })
     }
 
     /// The judge.
-    pub fn candidate(&self) -> &Candidate {
+    pub(crate) fn candidate(&self) -> &Candidate {
         &self.candidate
     }
 
@@ -76,7 +76,7 @@ impl Bench {
 }
 
 /// A judge's corpus cohort, declared and under way. It blocks briefly to write each row.
-pub struct Replay<'a> {
+pub(crate) struct Replay<'a> {
     bench: &'a Bench,
     corpus: &'a Corpus,
     journal: Keeper,
@@ -89,7 +89,7 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     /// Declares the cohort, or takes it up where it stopped.
-    pub async fn begin(store: &Store, bench: &'a Bench, corpus: &'a Corpus) -> Result<Self> {
+    pub(crate) async fn begin(store: &Store, bench: &'a Bench, corpus: &'a Corpus) -> Result<Self> {
         let identity = &bench.candidate.identity;
         let claim = store.journal(identity)?.claim_replay()?;
         // Read again, since another run may have ended just before the claim.
@@ -131,7 +131,7 @@ impl<'a> Replay<'a> {
 
     /// Runs the next row, or gives `None` at the end. After an error, begin again to resume. To
     /// drop the future may cost its row as a fault.
-    pub async fn step(&mut self) -> Result<Option<Answer>> {
+    pub(crate) async fn step(&mut self) -> Result<Option<Answer>> {
         let cohort = self.cohort;
         let started = &self.journal.history().cohorts[cohort].rows;
         let mut left = (self.next..).map_while(|at| Some((at, self.corpus.rows.get_index(at)?)));
@@ -157,7 +157,7 @@ impl<'a> Replay<'a> {
     }
 
     /// The cohort as it stands.
-    pub fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> Report {
         self.journal.history().reports().swap_remove(self.cohort)
     }
 }

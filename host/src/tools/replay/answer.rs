@@ -11,7 +11,7 @@ use crate::stores::audit::Record;
 
 /// The rules' answer to a call. Ordered from the loosest to the strictest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Standing {
+pub(crate) struct Standing {
     /// Allow, ask or deny.
     #[serde(rename = "decision")]
     pub verdict: Verdict,
@@ -42,8 +42,7 @@ impl fmt::Display for Standing {
 
 /// What the rules and the judge said to a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Answer {
+pub(crate) struct Answer {
     /// The rules' answer.
     #[serde(flatten)]
     pub rules: Standing,

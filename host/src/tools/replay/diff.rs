@@ -13,13 +13,14 @@ use super::changes::{Changes, Retrial};
 use super::{Replayer, alteration, doubt, other_builtin};
 use crate::base::request::Site;
 use crate::base::verdict::Origin;
+use crate::sandbox::World;
 use crate::stores::audit::Record;
+use crate::stores::components::{component_file, is_copy_of};
 use crate::stores::config::{ComponentEntry, Config, Loaded, Replacement};
-use crate::tools::authoring;
 
 /// The config and the components to try.
 #[derive(Debug, Clone, Default)]
-pub struct Proposal {
+pub(crate) struct Proposal {
     /// A file in place of the global config.
     pub config: Option<PathBuf>,
     /// More rulesets. One at the path of a configured ruleset replaces it, and keeps its settings.
@@ -29,7 +30,7 @@ pub struct Proposal {
 /// Which way an answer moved.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Direction {
+pub(crate) enum Direction {
     /// Towards allow, or to an ask that more may settle.
     Loosening,
     /// The other way.
@@ -38,8 +39,7 @@ pub enum Direction {
 
 /// Identical calls whose answer moves in the same way.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Change {
+pub(crate) struct Change {
     /// Which way.
     pub direction: Direction,
     /// How many records.
@@ -64,8 +64,7 @@ pub struct Change {
 
 /// The result of a diff. All counts are of records.
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Tally {
+pub(crate) struct Tally {
     /// How many keep their answer.
     pub same: u64,
     /// How many get a looser one.
@@ -81,7 +80,7 @@ pub struct Tally {
 }
 
 /// A proposal that is being put to one record after another.
-pub struct Diff {
+pub(crate) struct Diff {
     replayer: Replayer,
     config: Option<Replacement>,
     components: Vec<PathBuf>,
@@ -92,16 +91,16 @@ pub struct Diff {
 
 impl Diff {
     /// Fails if any part of the proposal will not load, which would otherwise deny every call.
-    pub fn new(replayer: Replayer, proposal: &Proposal, user_home: Option<&Path>) -> Result<Self> {
+    pub(crate) fn new(
+        replayer: Replayer,
+        proposal: &Proposal,
+        user_home: Option<&Path>,
+    ) -> Result<Self> {
         let config = proposal.config.as_deref().map(|path| Replacement::read(path, user_home));
         let config = config.transpose()?;
         let locate = |path: &PathBuf| {
-            let file = std::path::absolute(authoring::component_file(path)?)?;
-            if replayer
-                .sandbox
-                .inspect(&file)
-                .is_ok_and(|it| it.world == Some(authoring::World::Triage))
-            {
+            let file = std::path::absolute(component_file(path)?)?;
+            if replayer.sandbox.inspect(&file).is_ok_and(|it| it.world == Some(World::Triage)) {
                 bail!(
                     "{} is a judge, and `diff` compares rules; try it with `toolgate probe`",
                     path.display()
@@ -121,24 +120,24 @@ impl Diff {
     }
 
     /// What the user should know of the proposed config.
-    pub fn warnings(&self) -> &[String] {
+    pub(crate) fn warnings(&self) -> &[String] {
         self.config.as_ref().map_or(&[], Replacement::warnings)
     }
 
     /// Puts a record's call to the proposal.
-    pub async fn add(&mut self, record: &Record) {
+    pub(crate) async fn add(&mut self, record: &Record) {
         if let Err(error) = self.compare(record).await {
             self.skip(format!("{error:#}"));
         }
     }
 
     /// Counts a record that cannot be compared.
-    pub fn skip(&mut self, cause: String) {
+    pub(crate) fn skip(&mut self, cause: String) {
         self.changes.skip(cause);
     }
 
     /// The result.
-    pub fn finish(self) -> Tally {
+    pub(crate) fn finish(self) -> Tally {
         self.changes.finish()
     }
 
@@ -210,7 +209,7 @@ fn with_files(configured: &[ComponentEntry], files: &[PathBuf]) -> Vec<Component
         for entry in &mut entries {
             let is_earlier = |real: &PathBuf| {
                 entry.path.canonicalize().is_ok_and(|it| it == *real)
-                    || authoring::is_copy_of(&entry.path, real)
+                    || is_copy_of(&entry.path, real)
             };
             if entry.path == *file || real.as_ref().is_some_and(is_earlier) {
                 (entry.path, entry.sha256, found) = (file.clone(), None, true);

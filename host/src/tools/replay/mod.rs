@@ -4,36 +4,32 @@
 mod answer;
 mod changes;
 mod diff;
-mod recorded;
 mod rerun;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use serde_json::Value;
 
-pub use self::answer::{Answer, Standing};
+pub(crate) use self::answer::{Answer, Standing};
 pub(crate) use self::changes::{Changes, Retrial};
-pub use self::diff::{Change, Diff, Direction, Proposal, Tally};
-pub use self::recorded::Recorded;
-pub use self::rerun::{Replayed, Status};
+pub(crate) use self::diff::{Change, Diff, Direction, Proposal, Tally};
+pub(crate) use self::rerun::{Replayed, Status};
 use crate::base::deadline::Deadline;
 use crate::base::decision::Decision;
 use crate::base::limits::Limits;
-use crate::base::mask::MASK;
 use crate::base::request::{Request, Site};
+use crate::parts::offline::{self, Recorded, fill_masks};
 use crate::sandbox::{self, Sandbox};
 use crate::stores::audit::{AuditLog, Record};
 use crate::stores::config::{ComponentEntry, Config, Loaded};
-use crate::tools::cases::offline;
 
 /// Config snapshots kept in memory.
 const SNAPSHOTS: usize = 16;
 
 /// Decides the records of one log again. It reads config snapshots and components, and writes no
 /// record.
-pub struct Replayer {
+pub(crate) struct Replayer {
     log: AuditLog,
     sandbox: Arc<Sandbox>,
     snapshots: HashMap<String, Arc<Config>>,
@@ -55,7 +51,7 @@ impl Run {
 
 impl Replayer {
     /// A replayer that finds config snapshots in `log`.
-    pub fn new(log: AuditLog, sandbox: Arc<Sandbox>) -> Self {
+    pub(crate) fn new(log: AuditLog, sandbox: Arc<Sandbox>) -> Self {
         Self { log, sandbox, snapshots: HashMap::new() }
     }
 
@@ -149,16 +145,6 @@ pub(crate) fn recall(record: &Record, site: &Site) -> (Request, Recorded) {
     request.client.clone_from(&record.client);
     request.agent.clone_from(&record.agent);
     (request, Recorded::new(site.clone(), facts))
-}
-
-/// Puts a plain word where a credential was. To a shell, the mask's brackets would be a wildcard.
-pub(crate) fn fill_masks(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = text.replace(MASK, "MASKED"),
-        Value::Array(items) => items.iter_mut().for_each(fill_masks),
-        Value::Object(fields) => fields.values_mut().for_each(fill_masks),
-        _ => {}
-    }
 }
 
 fn unpinned(entry: &ComponentEntry) -> ComponentEntry {

@@ -12,7 +12,7 @@ use crate::stores::config::Config;
 /// Whether a record's decision came out again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub(crate) enum Status {
     /// It did.
     Same,
     /// Another one did.
@@ -23,8 +23,7 @@ pub enum Status {
 
 /// What came of replaying a record.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Replayed {
+pub(crate) struct Replayed {
     /// The record's id.
     pub id: String,
     /// The result.
@@ -41,7 +40,7 @@ pub struct Replayed {
 
 impl Replayer {
     /// Decides a record's call again from its site, configs, facts and model replies.
-    pub async fn replay(&mut self, record: &Record) -> Replayed {
+    pub(crate) async fn replay(&mut self, record: &Record) -> Replayed {
         let mut result = Replayed {
             id: record.id.clone(),
             status: Status::Unreplayable,

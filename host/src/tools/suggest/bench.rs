@@ -9,16 +9,15 @@ use tempfile::TempDir;
 use tokio::runtime::{self, Runtime};
 
 use super::Rule;
+use crate::base::agent::Agent;
 use crate::base::decision::Decision;
 use crate::base::places::Places;
 use crate::base::request::Request;
 use crate::base::verdict::Origin;
-use crate::doors::agents::Agent;
+use crate::parts::offline::{self, Recorded, fill_masks};
 use crate::sandbox::Sandbox;
 use crate::stores::audit::Record;
 use crate::stores::config::{Config, Global, Loaded, Loader, Scope, edit};
-use crate::tools::cases::offline;
-use crate::tools::replay::{Recorded, fill_masks};
 
 /// All of a record that selects its config.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,9 +1,7 @@
 //! One run of an agent's hook: a payload in, and the agent's own form of the answer out.
 
 mod client;
-mod console;
 mod memory;
-mod parent;
 mod person;
 mod roots;
 mod route;
@@ -24,12 +22,8 @@ use serde_json::Value;
 use tokio::runtime;
 
 pub(crate) use self::client::exchange;
-pub(crate) use self::console::{Console, Lines, Wanted};
 use self::memory::Memory;
-pub(crate) use self::parent::Inbox;
-pub(crate) use self::person::describe;
 use self::route::Route;
-pub(crate) use self::route::ToWatcher;
 use self::service::Service;
 pub(crate) use self::watchdog::{BLOCK, Watchdog};
 use super::protocol::pi::Dialogs;
@@ -42,6 +36,7 @@ use crate::base::request::Request;
 use crate::base::verdict::{Origin, Verdict};
 use crate::capabilities::facts::workspace_of;
 use crate::gate::{Gate, Shadow};
+use crate::parts::asking::{Inbox, Lines};
 use crate::stores::config::{Global, JudgeMode, Loader, Scope};
 use crate::stores::grants::{Approvals, Exact, Session};
 
@@ -137,6 +132,7 @@ impl Hook {
                 evidence,
             })
             .shadows(move |shadow| drop(shadows.send(shadow)))
+            .on_calling_thread(|| Watchdog::fire())
             .build()?;
         // Neither is dropped: that would only cost time, or wait for a call that the gate abandoned.
         let runtime =

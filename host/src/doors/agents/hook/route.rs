@@ -1,27 +1,19 @@
 //! Where an ask goes that no grant and no judge has settled.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
-use jiff::Timestamp;
 
 use super::Hook;
-use super::console::Lines;
-use super::parent::{Inbox, Parent};
-use super::person::{Person, grant_life};
-use crate::base::decision::{Decision, Handling, Hold, Operation, Source};
-use crate::base::places::Places;
-use crate::base::request::Request;
+use super::person::Person;
+use crate::base::decision::{Handling, Hold, Operation, Source};
 use crate::doors::agents::Agent;
 use crate::doors::agents::protocol::Prompt;
 use crate::doors::agents::protocol::pi::Dialogs;
-use crate::gate::{Authorizer, Consent, Inner, Question, Role, Selector};
-use crate::stores::config::{Config, JudgeMode, Preset};
-use crate::stores::grants::{Approvals, Ask, Exact, Session};
-
-const FORWARDING: Duration = Duration::from_secs(600);
+use crate::gate::{Inner, Question, Selector};
+use crate::parts::asking::{Inbox, Lines, ask_of, parent_or_refusal};
+use crate::stores::config::{JudgeMode, Preset};
+use crate::stores::grants::{Approvals, Session};
 
 pub(super) struct Route {
     pub(super) hook: Hook,
@@ -68,46 +60,6 @@ impl Selector for Route {
     }
 }
 
-/// For the calls of a job, which has neither a prompt nor a second try.
-pub(crate) struct ToWatcher(pub(crate) Places);
-
-impl Selector for ToWatcher {
-    fn select(&self, question: &Question) -> Result<Inner> {
-        let config = question.configs.first().context("there is no config")?;
-        let way = "The user can answer such asks while `toolgate approve --watch` runs";
-        Ok(parent_or_refusal(
-            ask_of(question),
-            Inbox::listening(&self.0),
-            &self.0,
-            config,
-            way,
-            Duration::MAX,
-        ))
-    }
-}
-
-fn parent_or_refusal(
-    ask: Ask,
-    inbox: Option<Inbox>,
-    places: &Places,
-    config: &Config,
-    way: &str,
-    spare: Duration,
-) -> Inner {
-    let refusal =
-        format!("This needs the user's approval: {}. {way}", ask.reason.trim_end_matches('.'));
-    let Some(inbox) = inbox else { return Inner::Authorizer(Arc::new(Refusal(refusal))) };
-    let patience = config.forwarding_timeout_ms().map_or(FORWARDING, Duration::from_millis);
-    Inner::Authorizer(Arc::new(Parent {
-        inbox,
-        ask,
-        approvals: Approvals::new(places),
-        patience: patience.min(spare),
-        grant_life: grant_life(config),
-        refusal,
-    }))
-}
-
 impl Route {
     /// Installing toolgate must add no prompt for harmless work. Pi has no rules to leave it to.
     fn has_no_opinion(&self, Question { ask, configs, .. }: &Question) -> bool {
@@ -126,32 +78,5 @@ impl Route {
             && configs.iter().all(|it| it.preset() == Preset::Balanced)
             && configs.iter().all(|it| it.judge().mode != JudgeMode::Enforce)
             && ask.asked().all(is_mild)
-    }
-}
-
-fn ask_of(Question { request, ask, site, .. }: &Question) -> Ask {
-    Ask {
-        call: Exact::of(request, site),
-        time: Timestamp::now(),
-        client: request.client.clone(),
-        agent: request.agent.clone(),
-        session: request.session.clone(),
-        site: (*site).clone(),
-        reason: ask.reason.clone(),
-        operations: ask.operations.clone(),
-    }
-}
-
-/// The third inner authorizer: nobody.
-struct Refusal(String);
-
-#[async_trait]
-impl Authorizer for Refusal {
-    async fn authorize(&self, _: &Request, _: &Decision) -> Result<Consent> {
-        Ok(Consent::Refused(self.0.clone()))
-    }
-
-    fn role(&self) -> Role {
-        Role::Denying
     }
 }

@@ -13,8 +13,8 @@ use super::{Watchdog, client};
 use crate::base::decision::{Decision, Hold, Operation, Source};
 use crate::base::limits::{MESSAGE, clip};
 use crate::base::verdict::{Origin, Verdict};
-use crate::doors::service::Call;
 use crate::gate::{Matter, Referee, Review};
+use crate::parts::remote::Call;
 use crate::stores::config::{Config, Sending};
 use crate::stores::grants::{Approvals, Exact};
 

@@ -8,7 +8,7 @@ use super::found::Outcome::{Narrowed, Skipped, Widened};
 use super::found::{Conversion, Found, Native, Source};
 use super::gitignore;
 use super::settings::Settings;
-use crate::Verdict::{self, Allow, Ask, Deny};
+use crate::base::verdict::Verdict::{self, Allow, Ask, Deny};
 use crate::doors::agents::Agent;
 use crate::stores::config::edit::pattern::includes;
 
@@ -102,6 +102,8 @@ fn whole_tool(tool: &str, verdict: Verdict) -> Conversion {
             Conversion::skip("toolgate does not tell this tool from Edit")
         }
         "Monitor" => Conversion::skip("toolgate does not tell this tool from Bash"),
+        "Workflow" => Conversion::tool(Agent::Claude, tool)
+            .wider(verdict, "toolgate does not tell this tool from Agent"),
         "Edit" if verdict != Allow => Conversion::of(&["edit", "write"], &["*"]),
         _ => Conversion::tool(Agent::Claude, tool),
     }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::found::Outcome::{Skipped, Widened};
 use super::found::{Conversion, Found, MAX_ENTRIES, Native, Source, too_many};
 use super::starlark::{self, Statement, Value};
-use crate::Verdict;
+use crate::base::verdict::Verdict;
 
 const PARAMETERS: [&str; 5] = ["pattern", "decision", "match", "not_match", "justification"];
 /// Bytes in all the patterns of one rule.

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Verdict;
 use crate::base::places::expand_home;
+use crate::base::verdict::Verdict;
 use crate::doors::agents::Agent;
 use crate::doors::agents::protocol::{self, Event};
 
@@ -30,23 +30,23 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn new(agent: Agent, file: &Path, text: &str) -> Self {
+    pub(super) fn new(agent: Agent, file: &Path, text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         Self { agent, file: file.into(), text, line_ends }
     }
 
-    pub fn is_json(&self) -> bool {
+    pub(super) fn is_json(&self) -> bool {
         // It may be a backup, or have no extension.
         self.extension().starts_with("json") || self.text.trim_start().starts_with('{')
     }
 
-    pub fn extension(&self) -> String {
+    pub(super) fn extension(&self) -> String {
         self.file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
 
     /// The rule that starts at this byte.
-    pub fn place(&self, at: usize, rule: &str) -> Place {
+    pub(super) fn place(&self, at: usize, rule: &str) -> Place {
         let mut rule = rule.to_owned();
         if let Some((end, _)) = rule.char_indices().nth(SHOWN) {
             rule.replace_range(end.., "…");
@@ -55,7 +55,7 @@ impl Source {
         Place { agent: self.agent, file: self.file.display().to_string(), line, rule }
     }
 
-    pub fn error(&self, at: usize, message: impl fmt::Display) -> anyhow::Error {
+    pub(super) fn error(&self, at: usize, message: impl fmt::Display) -> anyhow::Error {
         anyhow!("{}: {message}", self.place(at, ""))
     }
 }
@@ -106,7 +106,7 @@ pub(super) struct Conversion {
 }
 
 impl Conversion {
-    pub fn of(surfaces: &[&str], patterns: &[impl AsRef<str>]) -> Self {
+    pub(super) fn of(surfaces: &[&str], patterns: &[impl AsRef<str>]) -> Self {
         let entries = surfaces.iter().flat_map(|surface| {
             patterns.iter().map(|pattern| ((*surface).to_owned(), pattern.as_ref().to_owned()))
         });
@@ -114,12 +114,12 @@ impl Conversion {
     }
 
     /// Every call. `permission["*"]` alone would lose to any rule of a surface.
-    pub fn everything() -> Self {
+    pub(super) fn everything() -> Self {
         Self::of(&Vec::from_iter(["*"].into_iter().chain(SURFACES.split(' '))), &["*"])
     }
 
     /// Every call of a tool, under the name that the agent's hook gives it.
-    pub fn tool(agent: Agent, name: &str) -> Self {
+    pub(super) fn tool(agent: Agent, name: &str) -> Self {
         let event = if agent == Agent::Gemini { "BeforeTool" } else { "PreToolUse" };
         let call =
             json!({ "hook_event_name": event, "tool_name": name, "tool_input": {}, "cwd": "/" });
@@ -127,25 +127,26 @@ impl Conversion {
             return Self::skip("this is not the name of a tool");
         }
         match protocol::decode(agent, &call).map(|message| message.event) {
+            Ok(Event::Call(call)) if call.tool == "mcp" => Self::of(&["mcp"], &["read_resource"]),
             Ok(Event::Call(call)) => Self::of(&[&call.tool], &["*"]),
             _ => Self::skip("toolgate does not gate this tool"),
         }
     }
 
-    pub fn skip(why: &str) -> Self {
+    pub(super) fn skip(why: &str) -> Self {
         Self::default().noted(Outcome::Skipped, why)
     }
 
-    pub fn is_skipped(&self) -> bool {
+    pub(super) fn is_skipped(&self) -> bool {
         self.outcome() == Some(Outcome::Skipped)
     }
 
-    pub fn outcome(&self) -> Option<Outcome> {
+    pub(super) fn outcome(&self) -> Option<Outcome> {
         self.note.as_ref().map(|(outcome, _)| *outcome)
     }
 
     /// Of two notes the graver stays, and of equals the first.
-    pub fn noted(mut self, outcome: Outcome, why: &str) -> Self {
+    pub(super) fn noted(mut self, outcome: Outcome, why: &str) -> Self {
         if self.outcome().is_none_or(|earlier| outcome < earlier) {
             self.note = Some((outcome, why.into()));
         }
@@ -153,12 +154,12 @@ impl Conversion {
     }
 
     /// The entries match more than the rule does, which only an ask or a deny may.
-    pub fn wider(self, verdict: Verdict, why: &str) -> Self {
+    pub(super) fn wider(self, verdict: Verdict, why: &str) -> Self {
         self.noted(if verdict == Verdict::Allow { Outcome::Skipped } else { Outcome::Widened }, why)
     }
 
     /// toolgate has no way to say a literal `*` or `?`.
-    pub fn wider_by_wildcard(self, verdict: Verdict) -> Self {
+    pub(super) fn wider_by_wildcard(self, verdict: Verdict) -> Self {
         self.wider(verdict, "it has a literal `*` or `?`, which is a wildcard in toolgate")
     }
 }
@@ -175,11 +176,11 @@ pub(super) struct Native {
 }
 
 impl Native {
-    pub fn new(place: Place, verdict: Verdict, conversion: Conversion) -> Self {
+    pub(super) fn new(place: Place, verdict: Verdict, conversion: Conversion) -> Self {
         Self { place, verdict, priority: None, reason: None, conversion }
     }
 
-    pub fn note(&self, outcome: Outcome, why: String) -> Note {
+    pub(super) fn note(&self, outcome: Outcome, why: String) -> Note {
         Note { place: self.place.clone(), verdict: Some(self.verdict), outcome, why }
     }
 }
@@ -195,7 +196,7 @@ pub(super) struct Found {
 }
 
 impl Found {
-    pub fn rule(&mut self, mut rule: Native) -> Result<()> {
+    pub(super) fn rule(&mut self, mut rule: Native) -> Result<()> {
         let entries = &rule.conversion.entries;
         self.count(&rule.place, entries.len())?;
         ensure!(
@@ -211,7 +212,7 @@ impl Found {
     }
 
     /// A folder that the agent treats as part of the project.
-    pub fn root(&mut self, place: Place, path: &str, home: Option<&Path>) -> Result<()> {
+    pub(super) fn root(&mut self, place: Place, path: &str, home: Option<&Path>) -> Result<()> {
         let folder = expand_home(Path::new(path), home);
         let holds_home =
             |it: PathBuf| it == Path::new("/") || home.is_some_and(|home| home.starts_with(it));
@@ -224,7 +225,7 @@ impl Found {
     }
 
     /// Leaves out something that is not a rule.
-    pub fn setting(&mut self, place: Place, why: &str) -> Result<()> {
+    pub(super) fn setting(&mut self, place: Place, why: &str) -> Result<()> {
         self.count(&place, 1)?;
         self.notes.push(Note { place, verdict: None, outcome: Outcome::Skipped, why: why.into() });
         Ok(())

@@ -10,7 +10,7 @@ use super::found::Outcome::{Narrowed, Skipped, Widened};
 use super::found::{Conversion, Found, Native, Source};
 use super::regex;
 use super::settings::Settings;
-use crate::Verdict::{self, Allow, Ask, Deny};
+use crate::base::verdict::Verdict::{self, Allow, Ask, Deny};
 use crate::doors::agents::Agent;
 
 const SHELL: &str = "run_shell_command";
@@ -234,6 +234,8 @@ fn tool(name: &str, verdict: Verdict) -> Conversion {
     match (name, name.strip_prefix("mcp_")) {
         ("*", _) => Conversion::everything(),
         ("ShellTool", _) => Conversion::tool(Agent::Gemini, SHELL),
+        ("read_many_files", _) => Conversion::tool(Agent::Gemini, name)
+            .wider(verdict, "toolgate does not tell this tool from read_file"),
         (_, Some("*")) => mcp("*", "*", verdict),
         (_, Some(full)) => {
             match full.strip_suffix("_*").map(|it| (it, "*")).or(full.split_once('_')) {

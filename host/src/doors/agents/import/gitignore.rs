@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::found::Outcome::{self, Narrowed, Skipped, Widened};
-use crate::Verdict;
+use crate::base::verdict::Verdict;
 
 /// Each `**` between two names doubles the patterns.
 const MAX_SPELLINGS: usize = 16;

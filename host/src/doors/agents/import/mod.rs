@@ -8,6 +8,7 @@ mod codex;
 mod found;
 mod gemini;
 mod gitignore;
+mod pi;
 mod precedence;
 mod regex;
 mod settings;
@@ -23,7 +24,7 @@ pub(crate) use self::found::{Note, Outcome};
 pub(crate) use self::precedence::Merged;
 use super::Agent;
 use super::install::Target;
-use crate::Places;
+use crate::base::places::Places;
 use crate::stores::config::MAX_CONFIG_BYTES;
 
 /// The agents that have rules of their own.

@@ -8,9 +8,12 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::found::{Found, Native, Note, Outcome};
+use super::pi;
+use crate::base::places::Places;
+use crate::base::verdict::Verdict;
+use crate::doors::agents::install::Change;
 use crate::stores::config::edit::pattern::{includes, overlap};
 use crate::stores::config::edit::{Draft, NewRule};
-use crate::{Places, Verdict};
 
 /// Above every priority of Gemini's.
 const TOP: u16 = 2000;
@@ -24,6 +27,8 @@ pub(crate) struct Merged {
     pub notes: Vec<Note>,
     /// Whether its preset is `none`, so that what no rule matches asks.
     pub has_no_preset: bool,
+    /// To be made before the config is written.
+    pub for_pi: Option<Change>,
 }
 
 /// One entry of a native rule.
@@ -44,6 +49,10 @@ impl Item<'_> {
     fn includes(&self, other: &Self) -> bool {
         let (a, b) = (&self.rule, &other.rule);
         includes(&a.surface, &b.surface) && includes(&a.pattern, &b.pattern)
+    }
+
+    fn is_for_urls(&self) -> bool {
+        self.rule.surface == "web_fetch" && self.rule.pattern != "*"
     }
 
     fn skip(&self, why: String) -> Note {
@@ -73,23 +82,27 @@ pub(super) fn merge(found: &Found, places: &Places, old: Option<&str>) -> Result
     raise_denies(&mut items);
     items.sort_by_key(|it| it.rank);
     drop_overruled(&mut items, &mut notes);
+    let for_pi = pi::keep_preset(places, old)?;
+    if for_pi.is_some() || pi::has_no_preset(places) {
+        drop_allows_of_any_url(&mut items, &mut notes);
+    }
 
     // A round that cannot place an ask or a deny is tried again, without the allows below it.
     let mut mine = Vec::new();
     let (mut draft, mut added) = loop {
         drop_exposed(&mut items, &std::mem::take(&mut lost), &mut notes);
         let mut draft = Draft::new(places, old)?;
+        draft.leave_preset();
         let rules: Vec<_> = items.iter().map(|it| it.rule.clone()).collect();
         let mut added = 0;
         mine.clear();
         for (at, item) in std::mem::take(&mut items).into_iter().enumerate() {
-            let is_url = item.rule.surface == "web_fetch" && item.rule.pattern != "*";
             let result = match draft.stricter_than(&item.rule) {
                 Some(rule) => {
                     mine.push(item.skip(format!("your config has {rule}, which stays")));
                     Ok(false)
                 }
-                None if is_url && draft.has_no_preset() => {
+                None if item.is_for_urls() && draft.has_no_preset() => {
                     Err(anyhow::anyhow!("the preset `none` does not match URLs"))
                 }
                 None => draft.add(&item.rule, item.native.reason.as_deref(), &rules[at + 1..]),
@@ -117,7 +130,8 @@ pub(super) fn merge(found: &Found, places: &Places, old: Option<&str>) -> Result
     notes.retain(|it| {
         seen.insert((it.place.to_string(), it.place.rule.clone(), it.verdict, it.outcome as u8))
     });
-    Ok(Merged { has_no_preset: draft.has_no_preset(), text: draft.finish()?, added, notes })
+    let (has_no_preset, for_pi) = (draft.has_no_preset(), for_pi.filter(|_| added > 0));
+    Ok(Merged { text: draft.finish()?, added, notes, has_no_preset, for_pi })
 }
 
 /// An ask may beat a deny only where one agent says exactly that.
@@ -150,6 +164,19 @@ fn drop_overruled(items: &mut Vec<Item>, notes: &mut Vec<Note>) {
     };
     let mut dead = Vec::from_iter(items.iter().enumerate().map(is_dead)).into_iter();
     items.retain(|_| dead.next() == Some(false));
+}
+
+/// Under the preset `none`, such an allow would hold and its exceptions would not.
+fn drop_allows_of_any_url(items: &mut Vec<Item>, notes: &mut Vec<Note>) {
+    let guard = items.iter().find(|it| it.is_for_urls() && it.rule.verdict != Verdict::Allow);
+    let Some(place) = guard.map(|it| it.native.place.to_string()) else { return };
+    let is_open = |it: &mut Item| {
+        it.rule.verdict == Verdict::Allow
+            && includes(&it.rule.surface, "web_fetch")
+            && !it.is_for_urls()
+    };
+    let why = format!("Pi's preset `none` does not match URLs, so the rule at {place} would lose");
+    notes.extend(items.extract_if(.., is_open).map(|it| it.skip(why.clone())));
 }
 
 /// Takes out the allows that one of `lost` should have beaten.

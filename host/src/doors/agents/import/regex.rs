@@ -3,7 +3,7 @@
 
 use std::str::Chars;
 
-use crate::Verdict;
+use crate::base::verdict::Verdict;
 
 const MAX_SPELLINGS: usize = 64;
 const MAX_BYTES: usize = 1024;

@@ -13,7 +13,7 @@ pub(super) struct Settings<'a> {
 }
 
 impl<'a> Settings<'a> {
-    pub fn parse(source: &'a Source) -> Result<Self> {
+    pub(super) fn parse(source: &'a Source) -> Result<Self> {
         let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
         let parsed = jsonc_parser::parse_to_ast(&source.text, &CollectOptions::default(), &options);
         let parsed = parsed.map_err(|error| {
@@ -26,7 +26,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Of a repeated key the last counts, as in the agents.
-    pub fn get(&self, key: &[&str]) -> Option<&Value<'a>> {
+    pub(super) fn get(&self, key: &[&str]) -> Option<&Value<'a>> {
         let value = key.iter().try_fold(self.root.as_ref()?, |value, name| {
             let properties = &value.as_object()?.properties;
             Some(&properties.iter().rfind(|it| it.name.as_str() == *name)?.value)
@@ -35,7 +35,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Each key of an object, with its value as written.
-    pub fn members(&self, key: &[&str]) -> Result<Vec<(Place, &str, &str)>> {
+    pub(super) fn members(&self, key: &[&str]) -> Result<Vec<(Place, &str, &str)>> {
         let Some(value) = self.get(key) else { return Ok(Vec::new()) };
         let object =
             value.as_object().ok_or_else(|| self.must_be(key, value, "an object in { }"))?;
@@ -47,7 +47,7 @@ impl<'a> Settings<'a> {
         Ok(members.collect())
     }
 
-    pub fn strings(&self, key: &[&str]) -> Result<Vec<(Place, &str)>> {
+    pub(super) fn strings(&self, key: &[&str]) -> Result<Vec<(Place, &str)>> {
         let Some(value) = self.get(key) else { return Ok(Vec::new()) };
         let wrong = |value| self.must_be(key, value, "a list of strings");
         let items = value.as_array().ok_or_else(|| wrong(value))?.elements.iter().map(|item| {

@@ -18,7 +18,7 @@ pub(super) enum Value {
 }
 
 impl Value {
-    pub fn text(&self) -> Option<&str> {
+    pub(super) fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             Self::List(_) => None,

@@ -2,10 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::tools::cohort::{Answer, Call, Store, Unlabelled};
 use anyhow::{Result, ensure};
 
 use crate::doors::cli::view::Inert;
+use crate::stores::cohorts::{Answer, Call, Store, Unlabelled};
 
 enum Reply {
     Label(bool),
@@ -13,7 +13,7 @@ enum Reply {
     Quit,
 }
 
-pub fn run(store: &Store, identity: &str) -> Result<()> {
+pub(super) fn run(store: &Store, identity: &str) -> Result<()> {
     // The agent whose calls these are must not be the one to label them.
     ensure!(
         io::stdin().is_terminal(),

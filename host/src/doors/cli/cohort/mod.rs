@@ -9,15 +9,17 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::stores::config::JudgeMode;
-use crate::tools::cohort::{Bench, Corpus, Report, Status, Store, Thresholds};
-use crate::{Gate, Places};
 use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 use tokio::runtime;
 
 use super::selection::Selection;
 use super::view;
+use crate::base::places::Places;
+use crate::gate::Gate;
+use crate::stores::cohorts::{Report, Status, Store, Thresholds};
+use crate::stores::config::JudgeMode;
+use crate::tools::cohort::{Bench, Corpus};
 
 const FAILED: u8 = 1;
 const OPEN: u8 = 3;
@@ -27,7 +29,7 @@ const TROUBLE: u8 = 4;
 #[derive(clap::Args)]
 #[command(after_help = "Exit status of run and report: 0 passed, 1 failed, 2 usage, 3 still \
                         open or no cohort, 4 could not be done.")]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
 }
@@ -88,7 +90,7 @@ struct Output {
     json: bool,
 }
 
-pub fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
     let result = places.and_then(|places| {
         // Never dropped, since that would wait for a blocked call that the gate has abandoned.
         let runtime =

@@ -2,14 +2,15 @@
 
 use std::pin::pin;
 
-use crate::tools::cohort::{Bench, Corpus, Replay, Report, Store};
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::doors::cli::view;
+use crate::stores::cohorts::{Report, Store};
+use crate::tools::cohort::{Bench, Corpus, Replay};
 
-pub async fn run(store: &Store, bench: &Bench, corpus: &Corpus) -> Result<Report> {
+pub(super) async fn run(store: &Store, bench: &Bench, corpus: &Corpus) -> Result<Report> {
     let mut replay = Replay::begin(store, bench, corpus).await?;
     let Report { id, planned, settled, .. } = replay.report();
     if settled == planned {

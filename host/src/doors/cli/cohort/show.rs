@@ -2,29 +2,29 @@
 
 use std::io::{self, Write};
 
-use crate::tools::cohort::{Finding, Latency, Report, Source, Status, Tally};
 use jiff::tz::TimeZone;
 
 use crate::doors::cli::view::{self, Inert};
+use crate::stores::cohorts::{Finding, Latency, Report, Source, Status, Tally};
 
 /// Rows shown of each kind. JSON has them all.
 const FINDINGS: usize = 10;
 
-pub fn line(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub(super) fn line(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let Report { id, settled, planned, .. } = report;
     let (time, status, source) = (time(report), status(report), source(report));
     let rows = format!("{settled}/{planned}");
     writeln!(out, "{id}  {time}  {source:<6}  {status:<6}  {rows:>9}  {}", Inert(model(report)))
 }
 
-pub fn declared(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub(super) fn declared(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let Report { id, planned, .. } = report;
     let model = Inert(model(report));
     writeln!(out, "Declared cohort {id}: the next {planned} hearings of {model} in shadow.")?;
     writeln!(out, "Label those that you do not answer yourself with `toolgate cohort label`.")
 }
 
-pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub(super) fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let Report { id, identity, planned, settled, unlabelled, matrix, tokens, .. } = report;
     writeln!(out, "Cohort {id} ({}): {}", source(report), status(report))?;
     for reason in &report.reasons {

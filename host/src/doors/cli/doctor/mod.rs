@@ -16,12 +16,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::view::{self, Inert};
+use crate::base::places::Places;
+use crate::base::request::Request;
 use crate::doors::agents::Agent;
 use crate::doors::agents::install::{Problem, Target};
-use crate::{Gate, Places, Request};
+use crate::gate::Gate;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The folder whose repository is checked too [default: the current one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -113,7 +115,7 @@ impl Report {
     }
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     // Never dropped, since that would wait for a blocked call that the gate has abandoned.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let report = ManuallyDrop::new(runtime).block_on(examine(args, places))?;

@@ -8,12 +8,13 @@ use reqwest::Method;
 use serde::Deserialize;
 
 use super::{Doctor, request};
+use crate::base::verdict::Verdict;
 use crate::doors::agents::Agent;
 use crate::doors::agents::hook::exchange;
 use crate::doors::agents::install::Problem;
 use crate::doors::service::store::Role;
+use crate::gate::Inquiry;
 use crate::stores::config::{Loader, Parent};
-use crate::{Inquiry, Verdict};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

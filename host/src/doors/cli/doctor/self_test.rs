@@ -14,10 +14,11 @@ use tokio::process::Command;
 
 use super::{Doctor, request};
 use crate::base::places::create_private_dir;
+use crate::base::verdict::{Origin, Verdict};
 use crate::doors::agents::Agent;
 use crate::doors::agents::hook::BLOCK;
 use crate::doors::agents::install::{Invocation, Problem};
-use crate::{Inquiry, Origin, Verdict};
+use crate::gate::Inquiry;
 
 const HARMLESS: &str = "pwd";
 const CATASTROPHIC: &str = "mkfs.ext4 /dev/sdz";

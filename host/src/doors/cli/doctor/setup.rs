@@ -6,12 +6,13 @@ use std::path::Path;
 
 use super::{Doctor, request};
 use crate::base::places::create_private_dir;
+use crate::base::verdict::Origin;
 use crate::capabilities::facts::workspace_of;
 use crate::doors::agents::Agent;
 use crate::doors::agents::install::Problem;
+use crate::gate::Inquiry;
+use crate::stores::cohorts::Store;
 use crate::stores::config::{self, Global, Judge, JudgeMode, Loader, Scope, trust};
-use crate::tools::cohort::Store;
-use crate::{Inquiry, Origin};
 
 /// A program that no table knows, as most of what a judge hears is.
 const FOR_THE_JUDGE: &str = "examplectl status";
@@ -173,7 +174,7 @@ fn unfit(folder: &Path) -> Option<Problem> {
     let name = folder.to_string_lossy();
     let quoted = shlex::try_quote(&name).unwrap_or_default();
     let unwritable = |error: io::Error| {
-        let fix = "make it a folder that you can write, or choose another with --state";
+        let fix = "make it a folder that you can write, with room on its disk, or choose another with --state";
         Some(Problem::grave(format_args!("cannot write in {name}: {error}"), fix))
     };
     match create_private_dir(folder).and_then(|()| folder.metadata()) {
@@ -186,6 +187,10 @@ fn unfit(folder: &Path) -> Option<Problem> {
             format_args!("{name} is open to other users"),
             format_args!("run `chmod 700 {quoted}`"),
         )),
-        Ok(_) => tempfile::tempfile_in(folder).err().and_then(unwritable),
+        // A full disk still has room for an empty file.
+        Ok(_) => (tempfile::tempfile_in(folder))
+            .and_then(|mut file| io::Write::write_all(&mut file, b"\n"))
+            .err()
+            .and_then(unwritable),
     }
 }

@@ -11,14 +11,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{terminal, view, working_folder};
-use crate::Places;
-use crate::doors::agents::hook::describe;
-use crate::doors::jobs::{Jobs, Outcome, Refusal};
+use crate::base::places::Places;
+use crate::parts::asking::describe;
+use crate::tools::jobs::{Jobs, Outcome, Refusal};
 
 const NEEDS_CONSENT: u8 = 3;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
 
@@ -104,7 +104,7 @@ struct Wait {
     wait_seconds: Option<u64>,
 }
 
-pub fn run(args: Args, places: Places) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Places) -> Result<ExitCode> {
     let jobs = Jobs::new(places, working_folder(None)?, args.config.map(absolute).transpose()?)?;
     let arguments = json!(args.action.unwrap_or(Action::Doctor));
     let mut out = io::stdout();

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::doors::cli::view::Inert;
-use crate::doors::jobs::report::{Answer, Body, Changes, Preview, Report, Summary};
-use crate::doors::jobs::{Action, Checkup};
+use crate::tools::jobs::report::{Answer, Body, Changes, Preview, Report, Summary};
+use crate::tools::jobs::{Action, Checkup};
 
 pub(super) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let Body { job, answer, changes, removed, jobs, checkup } = &report.body;

@@ -6,17 +6,19 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use jiff::tz::TimeZone;
 
+use crate::base::decision::{Decision, Handling, Hold, Operation, Source};
 use crate::base::limits::clip;
+use crate::base::places::Places;
+use crate::base::verdict::{Origin, Verdict};
 use crate::doors::cli::suggest::names;
 use crate::doors::cli::view::{self, Inert};
 use crate::stores::audit::{Fate, Judgement, Record};
 use crate::tools::suggest::{Advisor, Left, Wishes};
-use crate::{Decision, Handling, Hold, Operation, Origin, Places, Source, Verdict};
 
 /// Shown of an input that is not a command, which may hold a whole file.
 const INPUT_BYTES: usize = 2000;
 
-pub fn print(out: &mut impl Write, record: &Record, places: &Places) -> io::Result<()> {
+pub(super) fn print(out: &mut impl Write, record: &Record, places: &Places) -> io::Result<()> {
     call(out, record)?;
     writeln!(out)?;
     view::explain(out, &decision(record))?;

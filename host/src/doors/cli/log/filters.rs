@@ -7,12 +7,12 @@ use jiff::{Timestamp, Zoned};
 use serde::de::value::{Error, StrDeserializer};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use crate::base::verdict::{Origin, Verdict};
 use crate::stores::audit::{self, Filter};
-use crate::{Origin, Verdict};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
-pub struct Filters {
+pub(super) struct Filters {
     /// allow, ask or deny
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = named::<Verdict>)]
     decision: Vec<Verdict>,
@@ -59,7 +59,7 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn to_filter(&self) -> Result<Filter> {
+    pub(super) fn to_filter(&self) -> Result<Filter> {
         if let (Some(since), Some(until)) = (self.since, self.until) {
             ensure!(
                 since < until,
@@ -87,7 +87,7 @@ impl Filters {
     }
 }
 
-pub fn moment(text: &str) -> Result<Timestamp> {
+pub(crate) fn moment(text: &str) -> Result<Timestamp> {
     audit::moment(text, &Zoned::now())
 }
 

@@ -12,16 +12,16 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use self::filters::Filters;
-pub use self::filters::moment;
+pub(super) use self::filters::moment;
 use super::view::{self, Inert};
-use crate::Places;
+use crate::base::places::Places;
 use crate::stores::audit::{AuditLog, Damaged, Reader, Record, Tally, short_id};
 
 /// How often `--follow` looks at the log.
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Explain one decision, by the start or the end of its id
     #[arg(conflicts_with_all = ["Filters", "last", "follow", "summary"])]
     id: Option<String>,
@@ -46,7 +46,7 @@ pub struct Args {
     filters: Filters,
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let log = AuditLog::new(places);
     let mut out = BufWriter::new(io::stdout().lock());
     match args.id.as_deref().map(|id| log.find(id)).transpose()? {
@@ -94,7 +94,7 @@ fn list(out: &mut impl Write, args: &Args, log: &AuditLog) -> Result<()> {
 }
 
 /// The record, or else a warning.
-pub fn undamaged(record: Result<Record, Damaged>) -> Option<Record> {
+pub(super) fn undamaged(record: Result<Record, Damaged>) -> Option<Record> {
     record.inspect_err(|damage| view::tell("warning", &format!("skipped {damage}"))).ok()
 }
 

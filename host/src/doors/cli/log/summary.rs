@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use crate::doors::cli::view::Inert;
 use crate::stores::audit::{Counts, Summary};
 
-pub fn print(out: &mut impl Write, summary: &Summary, zone: &TimeZone) -> io::Result<()> {
+pub(super) fn print(out: &mut impl Write, summary: &Summary, zone: &TimeZone) -> io::Result<()> {
     let Summary { all, answers, allowed_by, denied_by, agents, most_asked, .. } = summary;
     let Some((first, last)) = summary.first.zip(summary.last) else {
         return writeln!(out, "No calls.");

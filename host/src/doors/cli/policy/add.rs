@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::Places;
-use crate::capabilities::facts::workspace_of;
-use crate::tools::authoring::{self, Installation, World};
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::base::places::Places;
+use crate::capabilities::facts::workspace_of;
 use crate::doors::cli::view::Inert;
+use crate::tools::authoring::{self, Installation, World};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A component, or a project that has been built
     #[arg(value_name = "FILE|DIR")]
     component: PathBuf,
@@ -36,7 +36,7 @@ pub struct Args {
     settings: Option<Value>,
 }
 
-pub fn run(args: Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: &Places) -> Result<ExitCode> {
     let user_home = places.user_home.as_deref();
     let config_file = match args.config {
         Some(file) => file,

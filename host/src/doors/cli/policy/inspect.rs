@@ -4,14 +4,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::Places;
-use crate::tools::authoring::{self, Inspection, World};
 use anyhow::{Context, Result};
 
+use crate::base::places::Places;
 use crate::doors::cli::view::{self, Inert};
+use crate::tools::authoring::{self, Inspection, World};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A component, or a project that has been built
     file: PathBuf,
 
@@ -20,7 +20,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let file = authoring::component_file(&args.file)?;
     let inspection = super::sandbox(places)?
         .inspect(&file)
@@ -34,7 +34,7 @@ pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     Ok(if inspection.loads { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub fn show(out: &mut impl Write, file: &Path, inspection: &Inspection) -> io::Result<()> {
+pub(super) fn show(out: &mut impl Write, file: &Path, inspection: &Inspection) -> io::Result<()> {
     writeln!(out, "{}", super::shown(file))?;
     let mut row = |name: &str, text: &str| writeln!(out, "  {name:<10} {}", Inert(text));
     row("world", inspection.world.map_or("unknown", World::name))?;

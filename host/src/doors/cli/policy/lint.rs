@@ -3,16 +3,16 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::Places;
-use crate::stores::config;
 use anyhow::Result;
 
+use crate::base::places::Places;
 use crate::doors::cli::selection::Selection;
 use crate::doors::cli::view::{self, Inert};
+use crate::stores::config;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 clean, 1 a rule has no effect, 2 the config does not load.")]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
 
@@ -21,7 +21,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args, places: Places) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Places) -> Result<ExitCode> {
     Ok(lint(args, places).unwrap_or_else(|error| crate::doors::cli::replay::fail(&error)))
 }
 

@@ -11,13 +11,14 @@ mod test;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::{Places, Sandbox};
 use anyhow::Result;
 
 use super::view::Inert;
+use crate::base::places::Places;
+use crate::sandbox::Sandbox;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
 }
@@ -41,7 +42,7 @@ enum Command {
     Lint(lint::Args),
 }
 
-pub fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Result<Places>) -> Result<ExitCode> {
     match args.command {
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(&args, &places?),

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::tools::authoring::{self, World};
 use anyhow::Result;
 
+use crate::tools::authoring::{self, World};
+
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A new or empty folder
     dir: PathBuf,
 
@@ -17,7 +18,7 @@ pub struct Args {
     triage: bool,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub(super) fn run(args: &Args) -> Result<ExitCode> {
     authoring::create(&args.dir, if args.triage { World::Triage } else { World::Ruleset })?;
     let dir = super::shown(&args.dir);
     writeln!(io::stdout(), "Wrote {dir}. Edit its src/lib.rs, then run `toolgate policy build`.")?;

@@ -4,16 +4,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::Places;
-use crate::stores::audit::AuditLog;
-use crate::tools::cases;
 use anyhow::{Result, ensure};
 
 use super::test::{Runner, show};
+use crate::base::places::Places;
 use crate::doors::cli::view::{self, Inert};
+use crate::stores::audit::AuditLog;
+use crate::tools::cases;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The record's `id`, as `toolgate log --json` shows it
     #[arg(value_name = "RECORD_ID")]
     record: String,
@@ -27,7 +27,7 @@ pub struct Args {
     name: Option<String>,
 }
 
-pub fn run(args: &Args, places: &Places) -> Result<ExitCode> {
+pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
     let log = AuditLog::new(places);
     let saved = cases::save(&log, &args.record, &args.folder, args.name.as_deref())?;
     let mut out = io::stdout().lock();

@@ -6,20 +6,21 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::stores::audit::Exchange;
-use crate::tools::cases::{Case, Mismatch, Outcome, Suite, junit};
-use crate::{Places, Sandbox};
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::{self, Runtime};
 
+use crate::base::places::Places;
 use crate::doors::cli::view::{self, Inert};
+use crate::sandbox::Sandbox;
+use crate::stores::audit::Exchange;
+use crate::tools::cases::{Case, Mismatch, Outcome, Suite, junit};
 
 /// The exit status when the cases could not be run.
 const UNUSABLE: u8 = 2;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 all passed, 1 a case failed, 2 a bad file or no case.")]
-pub struct Args {
+pub(super) struct Args {
     /// The policy's folder, which holds tests/*.jsonc
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
@@ -58,7 +59,7 @@ impl Runner {
     }
 }
 
-pub fn run(args: &Args, places: Option<&Places>) -> ExitCode {
+pub(super) fn run(args: &Args, places: Option<&Places>) -> ExitCode {
     test(args, places).unwrap_or_else(|error| {
         let message = format!("{error:#}");
         view::tell("error", &message);

@@ -1,8 +1,6 @@
 //! `toolgate probe`.
 
-mod equivalent;
 mod picker;
-mod report;
 mod settings;
 
 use std::io::{self, BufWriter, Write};
@@ -10,29 +8,25 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::capabilities::transcript::Transcript;
-use crate::stores::config::Global;
-use crate::tools::analyzer::Scenario;
-use crate::{Examination, Gate, Inquiry, Places, Request};
 use anyhow::Result;
 use clap::Subcommand;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::report::Report;
+use super::selection::Location;
 use super::view;
+use crate::base::places::Places;
+use crate::tools::analyzer::{Analyzer, Mode, Probe, Scenario, Setting};
 
 const USAGE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
 
     #[command(flatten)]
-    setting: Setting,
+    flags: Flags,
 
     /// Take the user's turns from this session file of Pi, Claude Code, Codex or Gemini CLI
     #[arg(long, global = true, value_name = "FILE")]
@@ -66,86 +60,34 @@ struct Given {
     scenario: Option<String>,
 }
 
-/// What whoever starts the analyzer chooses, and no scenario can.
-#[derive(Clone, clap::Args)]
-pub struct Setting {
+/// The analyzer's flags.
+#[derive(clap::Args)]
+pub(super) struct Flags {
     #[arg(from_global)]
     home: Option<PathBuf>,
 
-    /// Use this file in place of the global config, and trust it
-    #[arg(long, global = true, value_name = "FILE")]
-    pub(super) config: Option<PathBuf>,
-
-    /// The folder that the call would run in [default: the current one]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub(super) cwd: Option<PathBuf>,
+    #[command(flatten)]
+    location: Location,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Dry,
-    Call,
-}
-
-/// One run of the analyzer.
-pub struct Probe {
-    mode: Mode,
-    scenario: Scenario,
-    transcript: Option<PathBuf>,
-}
-
-impl Probe {
-    pub fn new(mode: Mode, scenario: Scenario) -> Self {
-        Self { mode, scenario, transcript: None }
+impl Flags {
+    pub(super) fn setting(self) -> Result<Setting> {
+        let Self { home, location } = self;
+        let (cwd, config) = (location.folder()?, location.file()?);
+        let flags = [("home", home), ("config", location.config), ("cwd", location.cwd)];
+        let flags = flags.into_iter().filter_map(|(name, path)| Some((name, path?))).collect();
+        Ok(Setting { cwd, config, flags })
     }
 }
 
-/// The gate, and the flags that apply to every probe.
-pub struct Analyzer {
-    gate: Gate,
-    setting: Setting,
-}
-
-impl Analyzer {
-    pub fn new(setting: Setting, places: Places) -> Result<Self> {
-        Ok(Self { gate: Gate::builder(places).build()?, setting })
-    }
-
-    pub async fn run(&self, probe: &Probe) -> Result<Report> {
-        let (mut request, warnings) = probe.scenario.request(&self.cwd()?)?;
-        let transcript = probe.transcript.as_deref().map(Transcript::read).transpose()?;
-        let earlier = transcript.iter().flat_map(|transcript| transcript.turns.iter().cloned());
-        request.user_messages.splice(..0, earlier);
-        let inquiry = match probe.mode {
-            Mode::Dry => Inquiry::Dry,
-            Mode::Call => Inquiry::Call,
-        };
-        let examination = self.examine(request.clone(), inquiry).await?;
-        let equivalent = equivalent::command(probe, &self.setting)?;
-        Ok(Report::new(equivalent, probe.mode, request, transcript, examination, warnings))
-    }
-
-    async fn examine(&self, mut request: Request, inquiry: Inquiry) -> Result<Examination> {
-        let config = self.setting.config.as_ref().map(std::path::absolute).transpose()?;
-        request.config = config.map_or(Global::Default, Global::File);
-        request.read_pi_files = true;
-        Ok(self.gate.examine(request, inquiry).await)
-    }
-
-    fn cwd(&self) -> Result<PathBuf> {
-        super::working_folder(self.setting.cwd.as_ref())
-    }
-}
-
-pub fn run(args: Args, places: Places) -> Result<ExitCode> {
+pub(super) fn run(args: Args, places: Places) -> Result<ExitCode> {
     // Never dropped, since that would wait for a blocked call that the gate has abandoned.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     ManuallyDrop::new(runtime).block_on(act(args, places))
 }
 
 async fn act(args: Args, places: Places) -> Result<ExitCode> {
-    let Args { action, mut setting, transcript, user, json } = args;
+    let Args { action, mut flags, transcript, user, json } = args;
     // Caught, so that the picker can give the cursor back.
     let mut interrupt = signal(SignalKind::interrupt())?;
     let given = |mode, Given { scenario }| {
@@ -154,8 +96,8 @@ async fn act(args: Args, places: Places) -> Result<ExitCode> {
     let chosen = match action.unwrap_or(Action::Scenario) {
         Action::Dry(scenario) => given(Mode::Dry, scenario),
         Action::Call(scenario) => given(Mode::Call, scenario),
-        Action::Scenario => picker::pick(&places, &mut setting.cwd),
-        Action::Config => return settings::show(setting, &places, json).await,
+        Action::Scenario => picker::pick(&places, &mut flags.location.cwd),
+        Action::Config => return settings::show(flags.setting()?, &places, json).await,
     };
     let mut probe = match chosen {
         Ok(Some(probe)) => Probe { transcript, ..probe },
@@ -167,7 +109,7 @@ async fn act(args: Args, places: Places) -> Result<ExitCode> {
     };
     probe.scenario.user_messages.extend(user);
 
-    let analyzer = Analyzer::new(setting, places)?;
+    let analyzer = Analyzer::new(flags.setting()?, places)?;
     let report = tokio::select! {
         report = analyzer.run(&probe) => report?,
         _ = interrupt.recv() => return Ok(INTERRUPTED.into()),

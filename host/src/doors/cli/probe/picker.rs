@@ -4,16 +4,15 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::path::PathBuf;
 
-use crate::Places;
-use crate::stores::audit::{AuditLog, Record};
-use crate::tools::analyzer::{Presets, Scenario};
 use anyhow::{Result, ensure};
 use dialoguer::console::Term;
 use dialoguer::{Input, Select};
 use serde_json::{Map, Value, json};
 
-use super::{Mode, Probe};
+use crate::base::places::Places;
 use crate::doors::cli::view::{self, Inert};
+use crate::stores::audit::{AuditLog, Record};
+use crate::tools::analyzer::{Mode, Presets, Probe, Scenario};
 
 const RECENT: usize = 10;
 
@@ -33,7 +32,7 @@ enum Choice {
 }
 
 /// `None` if the person cancels. A recent call sets `cwd` to its own, unless that is set.
-pub fn pick(places: &Places, cwd: &mut Option<PathBuf>) -> Result<Option<Probe>> {
+pub(super) fn pick(places: &Places, cwd: &mut Option<PathBuf>) -> Result<Option<Probe>> {
     ensure!(
         io::stdin().is_terminal() && io::stderr().is_terminal(),
         "the picker needs a terminal; use `toolgate probe dry JSON` or `toolgate probe call JSON`"

@@ -3,19 +3,20 @@
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use crate::stores::config::Config;
-use crate::tools::analyzer::Presets;
-use crate::{Inquiry, Places, Request};
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
-use super::report::{row, section};
-use super::{Analyzer, Setting};
+use crate::base::places::Places;
+use crate::base::request::Request;
 use crate::doors::cli::view::{self, Inert};
+use crate::gate::Inquiry;
+use crate::stores::config::Config;
+use crate::tools::analyzer::report::{row, section};
+use crate::tools::analyzer::{Analyzer, Presets, Setting};
 
-pub async fn show(setting: Setting, places: &Places, as_json: bool) -> Result<ExitCode> {
-    let analyzer = Analyzer::new(setting, places.clone())?;
-    let found = analyzer.examine(Request::bash("true", analyzer.cwd()?), Inquiry::Dry).await?;
+pub(super) async fn show(setting: Setting, places: &Places, as_json: bool) -> Result<ExitCode> {
+    let request = Request::bash("true", &setting.cwd);
+    let found = Analyzer::new(setting, places.clone())?.examine(request, Inquiry::Dry).await;
     let config = found.config.ok_or_else(|| anyhow!(found.rules.reason))?;
     let presets = Presets::load(places);
     (found.rules.warnings.iter().chain(&found.problem).chain(&presets.warnings))

@@ -20,8 +20,9 @@ use crate::doors::service::api::Problem;
 use crate::doors::service::store::Lease;
 use crate::doors::service::tenants::Tenant;
 use crate::gate::Preloaded;
+use crate::stores::cohorts::{Archive, Report, Status};
 use crate::stores::config::JudgeMode;
-use crate::tools::cohort::{Archive, Bench, Corpus, Replay, Report, Status};
+use crate::tools::cohort::{Bench, Corpus, Replay};
 
 /// Cohorts that a tenant may declare in 24 hours. Each is kept for good.
 const DAILY: i64 = 50;

@@ -21,8 +21,9 @@ use crate::doors::service::store::{Logged, Order};
 use crate::doors::service::tenants::Tenant;
 use crate::doors::service::{App, decide};
 use crate::gate::{GateBuilder, Lane};
+use crate::parts::offline::Recorded;
 use crate::stores::audit::{AuditSink, Record, Sealed};
-use crate::tools::replay::{self, Answer, Changes, Direction, Recorded, Retrial, Standing};
+use crate::tools::replay::{self, Answer, Changes, Direction, Retrial, Standing};
 
 /// Dry runs at once on a replica.
 pub(super) const AT_ONCE: usize = 4;
@@ -128,7 +129,7 @@ pub(in crate::doors::service) async fn over_log(
     let any = app.policies.dry_runs.try_acquire();
     let _any = any.map_err(|_| Problem::unavailable("other dry runs are under way; try again"))?;
     // With a lane of its own, it holds up none of the tenant's live calls.
-    let lane = Lane::new(app.background.clone(), 1).into();
+    let lane = Lane::new(app.background.clone(), tenant.quota.cpu_percent).into();
     let (app, tenant, end) = (app.clone(), tenant.clone(), Instant::now() + TIME);
     let run = Arc::new(Run { app: app.clone(), tenant, candidate, lane, end });
 

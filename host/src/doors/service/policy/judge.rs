@@ -13,8 +13,8 @@ use crate::doors::service::store::PATIENCE;
 use crate::doors::service::tenants::Tenant;
 use crate::doors::service::{App, decide};
 use crate::gate::{GateBuilder, Ledger, Preloaded, Shadow, Turn};
+use crate::parts::offline::Recorded;
 use crate::stores::audit::Sealed;
-use crate::tools::replay::Recorded;
 
 pub(super) async fn equip(
     app: &Arc<App>,

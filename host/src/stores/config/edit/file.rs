@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstObject, CstRootNode};
 
-use crate::base::text_file;
+use crate::base::disk;
+use crate::base::{places, text_file};
 use crate::stores::config::{self, MAX_CONFIG_BYTES};
 
 const BOM: char = '\u{feff}';
@@ -28,7 +29,7 @@ impl ConfigFile {
         // The folder is locked, since the file is replaced.
         let folder = real.parent().context("the config must be a file")?;
         let _turn = fs::create_dir_all(folder)
-            .and_then(|()| File::open(folder))
+            .and_then(|()| disk::open_folder(folder))
             .and_then(|handle| handle.lock().map(|()| handle))
             .with_context(|| format!("cannot open {}", folder.display()))?;
         Ok(Self { text: read(path)?, real, _turn })
@@ -44,7 +45,7 @@ impl ConfigFile {
         if text == self.text().unwrap_or_default() {
             return Ok(());
         }
-        crate::tools::authoring::replace(&self.real, text.as_bytes())
+        places::replace(&self.real, text.as_bytes())
     }
 }
 

@@ -17,7 +17,8 @@ use self::order::{Order, Step};
 use super::layer::Layer;
 use super::sources::{self, Format, Source};
 use super::{MAX_CONFIG_BYTES, Preset};
-use crate::{Origin, Places, Verdict};
+use crate::base::places::Places;
+use crate::base::verdict::{Origin, Verdict};
 
 /// An entry for `permission`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
@@ -160,6 +161,12 @@ impl Draft {
     /// In words, the user's rule that says otherwise of all that `rule` matches, and is stricter.
     pub(crate) fn stricter_than(&self, rule: &NewRule) -> Option<String> {
         self.order.stricter_than(rule)
+    }
+
+    /// Writes no preset. True if the caller must then keep Pi's in another way.
+    pub(crate) fn leave_preset(&mut self) -> bool {
+        self.has_no_preset &= !self.only_pi;
+        std::mem::take(&mut self.only_pi)
     }
 
     /// Whether the preset is `none` for every agent.

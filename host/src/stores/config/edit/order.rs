@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 
 use super::NewRule;
 use super::pattern::{has_paths, includes, overlap};
-use crate::Verdict;
+use crate::base::verdict::Verdict;
 use crate::stores::config::document::{Action, Map};
 use crate::stores::config::error::{printable, quote};
 use crate::stores::config::layer::Layer;
@@ -61,7 +61,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn new(own: Option<&Layer>, pi: Option<&Layer>, home: Option<&Path>) -> Self {
+    pub(crate) fn new(own: Option<&Layer>, pi: Option<&Layer>, home: Option<&Path>) -> Self {
         Self {
             own: surfaces(own),
             pi: surfaces(pi),
@@ -72,14 +72,14 @@ impl Order {
     }
 
     /// Whether `layer` has exactly these rules, in this order.
-    pub fn is_that_of(&self, layer: Option<&Layer>) -> bool {
+    pub(crate) fn is_that_of(&self, layer: Option<&Layer>) -> bool {
         let other = surfaces(layer);
         self.own.keys().eq(other.keys())
             && self.own.values().zip(other.values()).all(|(a, b)| a.rules.iter().eq(&b.rules))
     }
 
     /// `None` if the rule is in force already.
-    pub fn add(&mut self, new: &NewRule, later: &[NewRule]) -> Result<Option<Step>> {
+    pub(crate) fn add(&mut self, new: &NewRule, later: &[NewRule]) -> Result<Option<Step>> {
         let none = Surfaces::new();
         let views = &[&none, &self.pi][..1 + usize::from(!self.pi.is_empty())];
         let chains: Vec<_> = views.iter().map(|pi| chain(pi, &self.own, &new.surface)).collect();
@@ -111,7 +111,7 @@ impl Order {
 
     /// The user's rule that is stricter than `new` wherever that matches, unless it is only an ask
     /// for all else.
-    pub fn stricter_than(&self, new: &NewRule) -> Option<String> {
+    pub(crate) fn stricter_than(&self, new: &NewRule) -> Option<String> {
         let none = Surfaces::new();
         let cover = self.cover(&chain(&none, &self.own, &new.surface), new)?;
         let for_all_else =

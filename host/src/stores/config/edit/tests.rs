@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::Verdict::{Allow, Ask, Deny};
 use crate::base::text_file::jsonc;
+use crate::base::verdict::Verdict::{Allow, Ask, Deny};
 
 struct User {
     places: Places,
