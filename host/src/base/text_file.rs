@@ -1,27 +1,46 @@
 //! Files that another program or a person wrote.
 
 use std::fs::File;
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::errors::ParseError;
-use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
+
+/// Comments and trailing commas. The rest of JSON5 stays out, so that editors and
+/// toolgate agree on what a file says.
+pub(crate) const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
 /// The text of a regular file of at most `limit` bytes.
 pub(crate) fn read(path: &Path, limit: u64) -> io::Result<String> {
-    // Opening a pipe would otherwise wait for a writer.
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
-    if metadata.len() > limit {
+    io::read_to_string(open(path, limit)?.take(limit))
+}
+
+/// Opens a regular file of at most `limit` bytes.
+pub(crate) fn open(path: &Path, limit: u64) -> io::Result<File> {
+    io::read_to_string(open(path, limit)?.take(limit))
+}
+
+/// Opens a regular file of at most `limit` bytes.
+pub(crate) fn open(path: &Path, limit: u64) -> io::Result<File> {
+    let file = super::disk::open(path)?;
+    if file.metadata()?.len() > limit {
         return Err(io::Error::other(format!("larger than the limit of {} MiB", limit >> 20)));
     }
-    io::read_to_string(file.take(limit))
+    Ok(file)
 }
 
 /// JSON with a byte order mark, comments or trailing commas.

@@ -15,6 +15,7 @@ use rustix::fs::{Mode, OFlags};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use super::seal;
 use crate::base::places::{create_private_dir, write_private};
 
 /// Older entries are removed, so that upgrades and edits do not fill the disk.
@@ -42,6 +43,7 @@ impl CodeCache {
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
         let file = rustix::fs::openat(&folder, self.name(key), flags, Mode::empty()).ok()?;
         let file = Private::check(file.into()).ok()?;
+        seal::check(&file.0).ok()?;
         self.map(&file).ok()
     }
 
@@ -90,7 +92,10 @@ impl CodeCache {
     }
 
     fn store(&self, key: &str, component: &Component) -> anyhow::Result<()> {
-        write_private(&self.folder.join(self.name(key)), &component.serialize()?)?;
+        let path = self.folder.join(self.name(key));
+        // A rename replaces anything else that is in the way.
+        let _ = fs::remove_dir_all(&path);
+        write_private(&path, &seal::sealed(component.serialize()?))?;
         Ok(prune(&self.folder)?)
     }
 }

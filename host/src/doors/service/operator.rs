@@ -16,6 +16,8 @@ use crate::stores::config::{Offer, Sheet};
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields, expecting = "an object in { }")]
 pub(crate) struct Operator {
+    #[serde(rename = "version")]
+    pub(super) _version: Option<IgnoredAny>,
     /// For each tenant that has none of its own.
     pub(crate) limits: Quota,
     pub(crate) retention_days: Retention,
@@ -30,7 +32,10 @@ pub(crate) struct Operator {
 impl Operator {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let sheet = Sheet::open(path)?;
-        let read = sheet.with_context(|| format!("{} does not exist", path.display()))?.read()?;
+        let read = sheet
+            .with_context(|| format!("{} does not exist", path.display()))?
+            .versioned()?
+            .read()?;
         Ok(Self { file: Some(path.into()), ..read })
     }
 }
@@ -54,6 +59,8 @@ pub(crate) struct Quota {
     pub(crate) concurrency: u32,
     /// Requests a second, which is also the largest burst.
     pub(crate) requests_per_second: NonZeroU32,
+    /// The share of one processor for calls that need more than the small budget.
+    pub(crate) cpu_percent: NonZeroU32,
     /// Fuel for each instance of a component.
     pub(crate) fuel: u64,
     /// Bytes of memory for each instance.
@@ -69,6 +76,7 @@ impl Default for Quota {
         Self {
             concurrency: 512,
             requests_per_second: NonZeroU32::MIN.saturating_add(49_999),
+            cpu_percent: NonZeroU32::MIN.saturating_add(49),
             fuel: 1_000_000_000,
             memory_bytes: 128 << 20,
             upload_bytes: 8 << 20,

@@ -40,6 +40,12 @@ impl Sheet {
         self.tree.read(None).map_err(|error| self.source.blame(error))
     }
 
+    /// For a file whose `version` is optional, as a config's is.
+    pub(crate) fn versioned(self) -> Result<Self, ConfigError> {
+        self.tree.check_version().map_err(|error| self.source.blame(error))?;
+        Ok(self)
+    }
+
     pub(crate) fn line(&self, key: &[&str]) -> u32 {
         self.tree.line_of(key)
     }

@@ -1,9 +1,8 @@
-//! Small versioned files of short-lived state. One that is damaged, or of another version, reads as
-//! missing: all that can be lost so is a grant or a record of ownership, which means one more ask.
+//! Small versioned files of short-lived state. One that is damaged reads as missing: all that can
+//! be lost so is a grant or a record of ownership, which means one more ask.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::base::disk;
 use crate::base::places::create_private_dir;
+use crate::base::version::refuse_newer;
 
 const VERSION: u32 = 1;
 
@@ -34,9 +35,9 @@ impl Stored {
 
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         let read = || {
-            let mut file = File::open(&self.0)?;
+            let file = disk::open(&self.0)?;
             file.lock_shared()?;
-            content(&mut file)
+            Ok::<_, io::Error>(content(&file)?.1)
         };
         match read() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -54,13 +55,12 @@ impl Stored {
     ) -> Result<()> {
         let update = || {
             create_private_dir(self.0.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
-            let mut options = OpenOptions::new();
-            let mut file = options.read(true).write(true).create(true).mode(0o600).open(&self.0)?;
+            let file =
+                disk::open_with(&self.0, File::options().read(true).write(true).create(true))?;
             file.lock()?;
-            let content = change(content(&mut file)?);
-            let bytes = serde_json::to_vec(&Envelope { version: VERSION, content })?;
-            file.write_all_at(&bytes, 0)?;
-            file.set_len(bytes.len() as u64)
+            let (old, content) = content(&file)?;
+            let new = serde_json::to_vec(&Envelope { version: VERSION, content: change(content) })?;
+            disk::rewrite(&file, &old, &new)
         };
         update().with_context(|| format!("cannot write {}", self.0.display()))
     }
@@ -92,9 +92,14 @@ pub(super) fn digest(key: &Value) -> String {
     hex::encode(Sha256::digest(key.to_string()))
 }
 
-fn content<T: DeserializeOwned>(file: &mut File) -> io::Result<Option<T>> {
+/// A file's bytes, and what they hold.
+fn content<T: DeserializeOwned>(mut file: &File) -> io::Result<(Vec<u8>, Option<T>)> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     let envelope = serde_json::from_slice::<Envelope<T>>(&bytes).ok();
-    Ok(envelope.filter(|it| it.version == VERSION).map(|it| it.content))
+    let content = envelope.filter(|it| it.version == VERSION).map(|it| it.content);
+    if content.is_none() {
+        refuse_newer(&bytes, VERSION).map_err(io::Error::other)?;
+    }
+    Ok((bytes, content))
 }

@@ -1,0 +1,36 @@
+//! Signals that would end the process without a word.
+#![expect(unsafe_code, reason = "neither std nor rustix sets a signal's handler")]
+
+use std::ffi::c_int;
+
+use rustix::process::Signal;
+
+unsafe extern "C" {
+    fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
+    safe fn _exit(status: c_int) -> !;
+}
+
+/// Makes a write past `ulimit -f` an error, as on a full disk. A child would inherit an ignored
+/// signal, and does not inherit a handler.
+pub(crate) fn outlive_file_size_limit() {
+    extern "C" fn carry_on(_: c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { signal(Signal::XFSZ.as_raw(), carry_on) };
+}
+
+/// Turns a crash, exhausted memory or `ulimit -t` into a reason and this exit status. Call it before
+/// the engine starts, which takes a guest's faults for itself and passes on the rest.
+pub(crate) fn exit_on_crash<const STATUS: u8>() {
+    extern "C" fn exit<const STATUS: u8>(_: c_int) {
+        let reason =
+            b"toolgate: blocked, since the hook crashed or ran out of memory or processor \
+                       time; check `ulimit -a`, and run `toolgate doctor`\n";
+        let _ = rustix::io::write(rustix::stdio::stderr(), reason);
+        _exit(STATUS.into())
+    }
+    for fatal in [Signal::ABORT, Signal::BUS, Signal::FPE, Signal::ILL, Signal::SEGV, Signal::XCPU]
+    {
+        // SAFETY: the handler only calls `write` and `_exit`, which are async-signal-safe.
+        unsafe { signal(fatal.as_raw(), exit::<STATUS>) };
+    }
+}
