@@ -9,6 +9,7 @@ use cap_std::fs::{Dir, File, FileType, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 
 use super::budget::{Budget, MAX_ANSWER, MAX_DEPTH, MAX_TEXT};
+use crate::base::wildcard::matches;
 
 pub(super) fn open_root(root: &Path) -> Option<Dir> {
     Dir::open_ambient_dir(root, cap_std::ambient_authority()).ok()
@@ -51,7 +52,7 @@ pub(super) fn read(dir: &Dir, path: &Path) -> Option<Vec<u8>> {
 
 /// A search by name.
 pub(super) struct Search<'a> {
-    patterns: Vec<Vec<char>>,
+    patterns: Vec<String>,
     skip: &'a [String],
     budget: Budget,
     found: Vec<String>,
@@ -88,28 +89,6 @@ impl<'a> Search<'a> {
     }
 }
 
-pub(crate) fn folded(text: &str) -> Vec<char> {
+pub(crate) fn folded(text: &str) -> String {
     text.chars().flat_map(char::to_lowercase).collect()
-}
-
-/// Whether all of `name` matches, where only `*` and `?` are special.
-pub(crate) fn matches(pattern: &[char], name: &[char]) -> bool {
-    let (mut p, mut n) = (0, 0);
-    // Only the last `*` ever needs to take more, which keeps this from going exponential.
-    let mut retry = None;
-    while n < name.len() {
-        match pattern.get(p) {
-            Some('*') => {
-                p += 1;
-                retry = Some((p, n));
-            }
-            Some(&c) if c == '?' || c == name[n] => (p, n) = (p + 1, n + 1),
-            _ => {
-                let Some((after_star, taken)) = retry else { return false };
-                (p, n) = (after_star, taken + 1);
-                retry = Some((p, n));
-            }
-        }
-    }
-    pattern[p..].iter().all(|c| *c == '*')
 }

@@ -17,7 +17,7 @@ mod unsaved;
 
 pub(crate) use budget::MAX_TEXT;
 pub(crate) use disk::DiskFacts;
-pub(crate) use folder::{folded, matches};
+pub(crate) use folder::folded;
 pub(crate) use resolve::resolve_with;
 pub(crate) use roots::workspace_of;
 use serde::{Deserialize, Serialize};

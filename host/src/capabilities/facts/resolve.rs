@@ -1,8 +1,11 @@
 //! Resolving a path as the kernel would, by metadata alone.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
@@ -11,18 +14,43 @@ use super::Kind;
 /// Linux gives up after as many.
 const MAX_LINKS: usize = 40;
 const MAX_NAME: usize = 255;
+const MAX_REMEMBERED: usize = 4_096;
 
 /// Links to the process that looks. Followed here, they would describe toolgate and not the call.
 const OWN_PROCESS: [&str; 3] = ["/proc/self", "/proc/thread-self", "/dev/fd"];
 const OWN_STREAMS: [&str; 3] = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
-/// The real path, and what is there. `None` for a relative path, a loop of links, or a folder that
-/// cannot be searched.
-pub(super) fn resolve(path: &Path, follow: bool) -> Option<(PathBuf, Kind)> {
-    resolve_with(path, follow, kind_at, |link| link.read_link().ok())
+/// Looks at each path once, so it must not outlive a decision.
+#[derive(Default)]
+pub(super) struct Resolver(RefCell<HashMap<OsString, Option<Kind>>>);
+
+impl Resolver {
+    /// The real path, and what is there. `None` for a relative path, a loop of links, or a folder
+    /// that cannot be searched.
+    pub(super) fn resolve(&self, path: &Path, follow: bool) -> Option<(PathBuf, Kind)> {
+        resolve_with(path, follow, |path| self.kind_at(path), |link| link.read_link().ok())
+    }
+
+    /// The real path, with a link in the last place followed.
+    pub(super) fn real(&self, path: &Path) -> Option<PathBuf> {
+        self.resolve(path, true).map(|(real, _)| real)
+    }
+
+    /// What is at a path, without following a link in the last place.
+    pub(super) fn kind_at(&self, path: &Path) -> Option<Kind> {
+        let mut seen = self.0.borrow_mut();
+        if let Some(kind) = seen.get(path.as_os_str()) {
+            return *kind;
+        }
+        let kind = kind_at(path);
+        if seen.len() < MAX_REMEMBERED {
+            seen.insert(path.into(), kind);
+        }
+        kind
+    }
 }
 
-/// The same, on the disk that `kind_at` and `read_link` describe.
+/// Resolves a path on the disk that `kind_at` and `read_link` describe.
 pub(crate) fn resolve_with(
     path: &Path,
     follow: bool,
@@ -32,8 +60,9 @@ pub(crate) fn resolve_with(
     if !path.is_absolute() || path.as_os_str().as_bytes().contains(&0) {
         return None;
     }
-    let mut pending: Vec<_> = steps(path).collect();
-    let mut real = PathBuf::from("/");
+    let mut pending: Vec<_> = steps(path).map(Cow::Borrowed).collect();
+    let mut real = PathBuf::with_capacity(path.as_os_str().len());
+    real.push("/");
     let mut kind = Kind::Folder;
     // How many of the last names in `real` do not exist.
     let mut missing = 0_usize;
@@ -68,7 +97,7 @@ pub(crate) fn resolve_with(
                     real = PathBuf::from("/");
                 }
                 kind = Kind::Folder;
-                pending.extend(steps(&target));
+                pending.extend(steps(&target).map(|step| Cow::Owned(step.to_owned())));
             }
             _ => {}
         }
@@ -76,13 +105,7 @@ pub(crate) fn resolve_with(
     Some((real, kind))
 }
 
-/// The real path, with a link in the last place followed.
-pub(super) fn real(path: &Path) -> Option<PathBuf> {
-    resolve(path, true).map(|(real, _)| real)
-}
-
-/// What is at a path, without following a link in the last place.
-pub(super) fn kind_at(path: &Path) -> Option<Kind> {
+fn kind_at(path: &Path) -> Option<Kind> {
     match path.symlink_metadata().map(|metadata| metadata.file_type()) {
         Ok(kind) if kind.is_symlink() => Some(Kind::Link),
         Ok(kind) if kind.is_dir() => Some(Kind::Folder),
@@ -96,9 +119,9 @@ pub(super) fn kind_at(path: &Path) -> Option<Kind> {
 
 /// The names in a path, last first. `Path::components` would drop a final `/` or `/.`, which makes
 /// the kernel follow a link.
-fn steps(path: &Path) -> impl Iterator<Item = OsString> {
+fn steps(path: &Path) -> impl Iterator<Item = &OsStr> {
     let names = path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/');
-    names.map(|name| OsString::from_vec(name.to_vec()))
+    names.map(OsStr::from_bytes)
 }
 
 fn is_one_of(path: &Path, paths: &[&str]) -> bool {

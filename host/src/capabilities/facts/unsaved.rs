@@ -9,8 +9,9 @@ use cap_std::fs::{Dir, FileType};
 use gix::bstr::{BStr, ByteSlice};
 
 use super::budget::{Budget, MAX_ANSWER, MAX_DEPTH};
-use super::repository::{Layout, Repository};
-use super::resolve::kind_at;
+use super::layout::Layout;
+use super::repository::Repository;
+use super::resolve::Resolver;
 use super::{Kind, State, folder};
 
 /// The repositories that a decision has opened, by the root of their work tree.
@@ -18,23 +19,29 @@ pub(super) type Repositories = HashMap<PathBuf, Repository>;
 
 /// The answer for the real path `path`, which is a `kind` and lies in the workspace folder `root`.
 pub(super) fn unsaved(
+    disk: &Resolver,
     repositories: &mut Repositories,
     root: &Path,
     path: &Path,
     kind: Kind,
     budget: Budget,
 ) -> Option<Vec<(String, State)>> {
-    let mut survey = Survey { repositories, budget, found: BTreeSet::new(), depth: 0 };
-    if path.ancestors().any(|folder| is_dot_git(folder) && kind_at(folder) == Some(Kind::Folder)) {
+    let mut survey = Survey { disk, repositories, budget, found: BTreeSet::new(), depth: 0 };
+    if path
+        .ancestors()
+        .any(|folder| is_dot_git(folder) && disk.kind_at(folder) == Some(Kind::Folder))
+    {
         survey.report(path, kind == Kind::Folder, State::Repository)?;
     } else {
         // A link to a work tree belongs to the repository that holds the link.
         let start = if kind == Kind::Folder { path } else { path.parent()? };
-        survey.in_tree(Layout::around(start), path, |survey, tree| {
+        survey.in_tree(Layout::around(disk, start), path, |survey, tree| {
             if kind == Kind::Missing {
                 return Some(());
             }
-            let ignored = tree.descend_to(path)?;
+            // No ignore rule applies to a tracked file.
+            let is_tracked = kind != Kind::Folder && tree.tracks(path);
+            let ignored = !is_tracked && tree.descend_to(path)?;
             if kind == Kind::Folder {
                 let ignored = ignored || tree.ignores(path, true);
                 return survey.folder(tree, &folder::open(root, path)?, path, ignored, None);
@@ -63,6 +70,10 @@ struct Tree {
 impl Tree {
     fn relative<'a>(&self, path: &'a Path) -> &'a BStr {
         path.strip_prefix(&self.root).unwrap_or(path).as_os_str().as_bytes().as_bstr()
+    }
+
+    fn tracks(&self, file: &Path) -> bool {
+        self.repository.as_ref().is_some_and(|git| git.entry(self.relative(file)).is_some())
     }
 
     fn tracks_below(&self, folder: &Path) -> bool {
@@ -111,6 +122,7 @@ impl Tree {
 }
 
 struct Survey<'a> {
+    disk: &'a Resolver,
     repositories: &'a mut Repositories,
     budget: Budget,
     found: BTreeSet<(String, State)>,
@@ -127,10 +139,12 @@ impl Survey<'_> {
     ) -> Option<()> {
         let mut tree = Tree { root: PathBuf::new(), repository: None, rules: Default::default() };
         if let Some((root, layout)) = place {
-            let mut git = self.repositories.remove(root).or_else(|| Repository::open(&layout))?;
+            let mut git =
+                self.repositories.remove(root).or_else(|| Repository::open(self.disk, &layout))?;
             root.clone_into(&mut tree.root);
             tree.add_rules(&git.excludes, root)?;
-            for (name, state) in git.uncommitted(tree.relative(path), &mut self.budget)? {
+            git.look_at(tree.relative(path), &mut self.budget)?;
+            for (name, state) in git.uncommitted(&self.budget)? {
                 self.report(&root.join(OsStr::from_bytes(&name)), false, state)?;
             }
             tree.repository = Some(git);
@@ -185,7 +199,9 @@ impl Survey<'_> {
                 return self.report(path, true, State::Repository);
             }
             let dir = dir.open_dir(name).ok()?;
-            if let Some(layout) = Layout::of(path) {
+            if dir.symlink_metadata(".git").is_ok()
+                && let Some(layout) = Layout::of(self.disk, path)
+            {
                 return self.in_tree(Some((path, layout)), path, |survey, nested| {
                     survey.folder(nested, &dir, path, false, None)
                 });

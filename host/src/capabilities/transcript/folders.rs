@@ -1,53 +1,128 @@
 //! The folders that an agent counts as its workspace, from its record of a session. No hook's
 //! payload names them.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use super::{Agent, MAX_BYTES, blocks, texts};
+use super::{Agent, BUFFER, MAX_BYTES, blocks, texts};
+use crate::base::text_file;
 
-/// The folders as they last were. A transcript that cannot be read names none.
-pub(crate) fn folders(agent: Agent, transcript: &Path) -> Vec<PathBuf> {
-    let is_fit = transcript.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES);
-    let file = is_fit.then(|| File::open(transcript).ok()).flatten();
-    let named = file.and_then(|file| named(agent, &mut BufReader::with_capacity(1 << 16, file)));
-    named.into_iter().flatten().filter(|it| it.is_absolute()).collect()
+/// Bytes of a row that are held at once.
+const MAX_ROW: u64 = 1 << 20;
+/// Bytes before a bookmark that must be as they were.
+const ANCHOR: u64 = 1 << 10;
+
+/// How far a transcript has been searched. The list may be named once, at any point, so without
+/// this each call would search all of it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    inode: u64,
+    /// The start of a row.
+    offset: u64,
+    /// The digest of the bytes just before it.
+    anchor: String,
+    /// The last list before it.
+    list: Option<Vec<PathBuf>>,
+    /// The bytes that the last search went through.
+    #[serde(skip)]
+    pub searched: u64,
 }
 
-fn named(agent: Agent, file: &mut (impl BufRead + Seek)) -> Option<Vec<PathBuf>> {
-    match agent {
-        Agent::Claude => last(file, "additionalWorkingDirectories", &["/attachment/snapshot"]),
-        Agent::Codex => {
-            last(file, "runtime_workspace_roots", &["/payload", "/payload/thread_settings"])
+impl Bookmark {
+    /// The folders as they last were. A transcript that cannot be read names none.
+    pub(crate) fn folders(&mut self, agent: Agent, transcript: &Path) -> Vec<PathBuf> {
+        let named = text_file::open(transcript, MAX_BYTES).and_then(|file| {
+            let inode = file.metadata()?.ino();
+            if inode != self.inode {
+                *self = Self { inode, ..Self::default() };
+            }
+            self.named(agent, &mut BufReader::with_capacity(BUFFER, file))
+        });
+        named.into_iter().flatten().filter(|it| it.is_absolute()).collect()
+    }
+
+    fn named(
+        &mut self,
+        agent: Agent,
+        file: &mut (impl BufRead + Seek),
+    ) -> io::Result<Vec<PathBuf>> {
+        let (key, places): (_, &[_]) = match agent {
+            Agent::Claude => ("additionalWorkingDirectories", &["/attachment/snapshot"]),
+            Agent::Codex => ("runtime_workspace_roots", &["/payload", "/payload/thread_settings"]),
+            Agent::Gemini => ("directories", &["", "/$set"]),
+            Agent::Pi => return Ok(Vec::new()),
+        };
+        // Agents only append. If this one did otherwise, start again.
+        if anchor(file, self.offset)? != self.anchor {
+            (self.offset, self.list) = (0, None);
+            file.rewind()?;
         }
-        Agent::Gemini => last(file, "directories", &["", "/$set"]).or_else(|| at_start(file)),
-        Agent::Pi => None,
+        let start = self.offset;
+        let list = self.last(file, key, places)?;
+        (self.searched, self.anchor) = (self.offset - start, anchor(file, self.offset)?);
+        Ok(list.or_else(|| (agent == Agent::Gemini).then(|| at_start(file))?).unwrap_or_default())
+    }
+
+    /// The last list named `key` in one of these places of a row. It parses only the rows that have
+    /// the key, and moves past those that are complete.
+    fn last(
+        &mut self,
+        file: &mut impl BufRead,
+        key: &str,
+        places: &[&str],
+    ) -> io::Result<Option<Vec<PathBuf>>> {
+        let quoted = format!("\"{key}\"");
+        let (finder, mut line) = (Finder::new(&quoted), Vec::new());
+        let (mut offset, mut found) = (self.offset, self.list.clone());
+        loop {
+            let count = file.take(MAX_ROW).read_until(b'\n', &mut line)? as u64;
+            if count == 0 {
+                return Ok(found);
+            }
+            let is_whole = offset == self.offset && count < MAX_ROW;
+            offset += count;
+            if finder.find(&line).is_some() {
+                if is_whole {
+                    let row = row(&String::from_utf8_lossy(&line));
+                    let list = places.iter().find_map(|place| row.pointer(place)?.get(key));
+                    let paths = |list| blocks(list).iter().filter_map(Value::as_str);
+                    found = list.map(|list| paths(list).map(Into::into).collect()).or(found);
+                } else {
+                    // Too long to parse, and it may have withdrawn any of them.
+                    found = Some(Vec::new());
+                }
+            }
+            if line.ends_with(b"\n") {
+                self.offset = offset;
+                self.list.clone_from(&found);
+                line.clear();
+            } else {
+                // The key may lie across two pieces.
+                line.drain(..line.len().saturating_sub(quoted.len()));
+            }
+        }
     }
 }
 
-/// The last list named `key` in one of these places of a row. It holds
-/// one row at a time, and parses only those that have the key.
-fn last(file: &mut impl BufRead, key: &str, places: &[&str]) -> Option<Vec<PathBuf>> {
-    let quoted = format!("\"{key}\"");
-    let (finder, mut line, mut found) = (Finder::new(&quoted), Vec::new(), None);
-    while file.read_until(b'\n', &mut line).ok()? > 0 {
-        let row = finder.find(&line).map_or(Value::Null, |_| row(&String::from_utf8_lossy(&line)));
-        if let Some(list) = places.iter().find_map(|place| row.pointer(place)?.get(key)) {
-            found = Some(blocks(list).iter().filter_map(Value::as_str).map(Into::into).collect());
-        }
-        line.clear();
-    }
-    found
+/// The digest of the bytes before `offset`, which it leaves the file at.
+fn anchor(file: &mut (impl Read + Seek), offset: u64) -> io::Result<String> {
+    let start = file.seek(SeekFrom::Start(offset.saturating_sub(ANCHOR)))?;
+    let mut digest = Sha256::new();
+    io::copy(&mut file.take(offset - start), &mut digest)?;
+    Ok(hex::encode(digest.finalize()))
 }
 
 /// Gemini CLI lists those that it started with only in its first message to the model.
 fn at_start(file: &mut (impl BufRead + Seek)) -> Option<Vec<PathBuf>> {
     file.rewind().ok()?;
-    let lines = file.lines().map_while(Result::ok).filter(|line| !line.trim().is_empty());
+    let lines =
+        file.take(MAX_ROW).lines().map_while(Result::ok).filter(|line| !line.trim().is_empty());
     let mut rows = lines.map(|line| row(&line));
     // A subagent's first message is a model's.
     rows.next().filter(|header| header["kind"] != "subagent")?;
@@ -73,7 +148,30 @@ mod tests {
 
     fn of(agent: Agent, rows: &[Value]) -> Vec<PathBuf> {
         let text: String = rows.iter().map(|row| format!("{row}\r\n")).collect();
-        named(agent, &mut Cursor::new(format!("\u{feff}{text}{{\"cut"))).unwrap_or_default()
+        let mut file = Cursor::new(format!("\u{feff}{text}{{\"cut"));
+        Bookmark::default().named(agent, &mut file).unwrap()
+    }
+
+    #[test]
+    fn a_bookmark_spares_what_was_searched_unless_that_has_changed() {
+        let snapshot = |folder: &str| json!({ "attachment": { "snapshot": { "additionalWorkingDirectories": [folder] } } });
+        let filler = format!("{}\n", json!({ "text": "x".repeat(3 << 20) }));
+        let mut bookmark = Bookmark::default();
+        let mut search = |text: &str| {
+            let found = bookmark.named(Agent::Claude, &mut Cursor::new(text)).unwrap();
+            (
+                found.iter().map(|it| it.to_str().unwrap()).collect::<String>(),
+                bookmark.searched as usize,
+            )
+        };
+        let (text, next) =
+            (format!("{}\n{filler}", snapshot("/a")), format!("{}\n", snapshot("/b")));
+        assert_eq!(search(&text), ("/a".into(), text.len()));
+        assert_eq!(search(&format!("{text}{}", &next[..50])), ("/a".into(), 0));
+        assert_eq!(search(&format!("{text}{next}")), ("/b".into(), next.len()));
+        assert_eq!(search(&filler), (String::new(), filler.len()));
+        let long = format!("{}\n", snapshot(&"/x".repeat(1 << 20)));
+        assert_eq!(search(&format!("{next}{long}")).0, "");
     }
 
     #[test]

@@ -130,6 +130,24 @@ fn a_damaged_row_voids_what_it_may_have_withdrawn() {
 }
 
 #[test]
+fn a_session_that_has_not_begun_has_no_turns_and_a_damaged_one_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("session.jsonl");
+    let so_far = |text: &[u8]| {
+        std::fs::write(&path, text).unwrap();
+        Transcript::so_far(&path).map(|it| it.turns)
+    };
+    assert!(
+        Transcript::so_far(&path).unwrap().turns.is_empty() && Transcript::read(&path).is_err()
+    );
+    assert!(so_far(b"{\"type\":\"queue-operation\"}\n{\"type\":\"us").unwrap().is_empty());
+    // The last row stops in the middle of a letter.
+    let cut = [lines(&[codex("go")]).as_bytes(), b"{\"text\":\"\xc3"].concat();
+    assert_eq!(so_far(&cut).unwrap(), ["go"]);
+    assert!(so_far(b"notes\n").is_err() && Transcript::so_far(folder.path()).is_err());
+}
+
+#[test]
 fn other_files_are_refused_with_the_cause() {
     assert_eq!(Transcript::parse("\n").unwrap(), Transcript::default());
     for text in ["notes", r#"{"role":"user","content":"no"}"#, "[1]"] {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// The append-only log in the state folder.
 #[derive(Debug, Clone)]
 pub(crate) struct AuditLog {
-    folder: PathBuf,
+    folder: Arc<Path>,
     file_size: u64,
     /// Left open by the last append. A writer takes it, so that writers never share a lock.
     kept: Arc<Mutex<Option<Current>>>,
@@ -82,7 +82,7 @@ impl AuditLog {
     }
 
     fn at(folder: PathBuf, file_size: u64) -> Self {
-        Self { folder, file_size, kept: Arc::default() }
+        Self { folder: folder.into(), file_size, kept: Arc::default() }
     }
 
     /// Every record, oldest first, read as it is needed.
@@ -126,7 +126,9 @@ impl AuditLog {
         let kept = lock(&self.kept).take();
         let mut current = match kept {
             Some(current) => current.folder.try_lock().is_ok().then_some(current)?,
-            None => self.open(self.open_folder().ok().filter(|it| it.try_lock().is_ok())?).ok()?,
+            None => self
+                .open(disk::open_folder(&self.folder).ok().filter(|it| it.try_lock().is_ok())?)
+                .ok()?,
         };
         let length = current.length().filter(|length| *length < self.file_size)?;
         for digest in record.configs().iter().map(|config| config.digest()) {
@@ -167,12 +169,8 @@ impl AuditLog {
 
     fn open(&self, folder: File) -> io::Result<Current> {
         let path = self.log(0);
-        let file =
-            OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path)?;
+        let file = disk::open_with(&path, OpenOptions::new().read(true).append(true).create(true))?;
         let metadata = file.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("audit.jsonl is not a regular file; remove it"));
-        }
         let identity = (metadata.dev(), metadata.ino());
         Ok(Current { folder, file, path, identity, whole_at: 0, configs: Vec::new() })
     }
@@ -191,12 +189,6 @@ impl AuditLog {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(500)),
             }
         }
-    }
-
-    fn open_folder(&self) -> io::Result<File> {
-        // A pipe in its place would wait for a writer.
-        let only_a_folder = rustix::fs::OFlags::DIRECTORY.bits().cast_signed();
-        OpenOptions::new().read(true).custom_flags(only_a_folder).open(&self.folder)
     }
 
     fn rotate(&self) -> io::Result<()> {
@@ -240,13 +232,17 @@ impl AuditLog {
 }
 
 struct Sink {
-    log: std::sync::Arc<AuditLog>,
+    log: Arc<AuditLog>,
     threads: Threads,
 }
 
 #[async_trait]
 impl AuditSink for Sink {
     async fn append(&self, record: Sealed) -> Result<()> {
+        // Handing the usual append to a thread would cost more than the append.
+        if let Some(written) = self.log.write_at_once(&record) {
+            return written.with_context(|| self.log.failure("write"));
+        }
         let (log, deadline) = (self.log.clone(), Deadline::after(2 * PATIENCE));
         let written = self.threads.run(&deadline, move || log.write(&record)).await;
         let written = written.unwrap_or_else(|stopped| Err(stopped.into()));

@@ -73,6 +73,9 @@ pub(crate) struct Record {
     /// The other gate's part, if one had a say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub referral: Option<Referral>,
+    /// Whether the fault that denied the call was an authorizer's or a parent's, after the rules.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub authorizer_failed: bool,
     /// What guests logged.
     pub logs: Vec<String>,
     /// What the user was warned of.

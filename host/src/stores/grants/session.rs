@@ -1,6 +1,6 @@
 //! What is remembered of one agent session.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -84,6 +84,17 @@ impl Session {
 
     pub(crate) fn prompts(&self) -> Result<Vec<String>> {
         self.read("prompts")
+    }
+
+    /// How far a transcript of this session has been searched. To lose it only costs time.
+    pub(crate) fn bookmark<T: DeserializeOwned + Default>(&self, transcript: &Path) -> T {
+        self.read(&format!("bookmark {}", transcript.display())).unwrap_or_default()
+    }
+
+    pub(crate) fn set_bookmark(&self, transcript: &Path, bookmark: impl Serialize) -> Result<()> {
+        let file = self.file(&format!("bookmark {}", transcript.display()).into());
+        file.sweep_beside(LIFE);
+        file.write(bookmark)
     }
 
     pub(super) fn file(&self, part: &Value) -> Stored {

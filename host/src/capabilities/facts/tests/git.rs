@@ -80,6 +80,56 @@ fn a_change_that_keeps_the_size_and_time_is_seen() {
 }
 
 #[test]
+fn a_file_that_git_calls_clean_is_unsaved_if_a_filter_left_something_out() {
+    let disk = Disk::repository();
+    disk.sh(r#"printf 'book filter=strip\nlarge filter=lfs\ndos text eol=crlf\n' > .gitattributes
+        git config filter.strip.clean 'grep -v output'; git config filter.lfs.clean 'cat >&2; cat ../pointer'
+        printf 'version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 6\n' > ../pointer
+        printf 'code\noutput\n' > book; echo large > large; printf 'a\r\nb\r\n' > dos
+        touch -t 200101010000 book large dos; git add .; git commit -m two
+        test -z "$(git status --porcelain)"; touch -t 203501010000 .git/index"#);
+    assert_eq!(disk.unsaved(""), ".git/ repository, book modified");
+    assert_eq!(disk.sh("touch dos").unsaved("dos"), "");
+    disk.sh(r"printf 'a\r\nc\r\n' > dos; echo other > large");
+    assert_eq!(disk.unsaved(""), ".git/ repository, book modified, dos modified, large modified");
+}
+
+#[test]
+fn a_file_whose_blob_is_gone_is_unsaved() {
+    let disk = Disk::repository();
+    disk.sh("rm -f .git/objects/$(git rev-parse :a | sed 's,..,&/,')");
+    assert_eq!(disk.unsaved("a"), "a modified");
+}
+
+#[test]
+fn an_index_that_matches_another_commit_is_staged() {
+    let disk = Disk::repository();
+    disk.sh("echo c > a; git commit -am two; git reset --soft HEAD~");
+    assert_eq!((&*disk.unsaved("a"), &*disk.unsaved("src")), ("a staged", ""));
+}
+
+#[test]
+fn a_sparse_index_hides_nothing_on_the_disk() {
+    let disk = Disk::repository();
+    disk.sh("mkdir kept; echo k > kept/k; git add .; git commit -m two
+        git sparse-checkout set --sparse-index kept; echo c > a; git add a");
+    assert_eq!(disk.unsaved(""), ".git/ repository, a staged");
+    assert_eq!(disk.sh("mkdir src; echo c > src/b").unsaved("src/b"), "src/b untracked");
+    assert_eq!(disk.unsaved("src"), "src/ untracked");
+}
+
+#[test]
+fn ignore_files_rank_and_fold_case_as_in_git() {
+    let disk = Disk::repository();
+    disk.sh(r"printf 'kept\n!x.log\n' > .git/info/exclude; printf '\357\273\277!kept\r\nout \r\n' > src/.gitignore
+        git add .; git commit -m two; for f in kept x.log out Y.LOG; do echo x > src/$f; done");
+    let states = "src/kept untracked, src/out ignored, src/x.log ignored";
+    assert_eq!(disk.unsaved("src"), format!("src/Y.LOG untracked, {states}"));
+    disk.sh("git config core.ignoreCase true");
+    assert_eq!(disk.unsaved("src"), format!("src/Y.LOG ignored, {states}"));
+}
+
+#[test]
 fn a_conflict_is_unsaved() {
     let disk = Disk::repository();
     disk.sh("git checkout -b side; echo s > a; git commit -am s; git checkout main

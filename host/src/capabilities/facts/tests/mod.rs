@@ -1,4 +1,5 @@
 mod git;
+mod index;
 mod paths;
 
 use std::fs;

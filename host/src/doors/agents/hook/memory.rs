@@ -30,7 +30,9 @@ impl Conversation for Memory {
 
     fn roots(&self) -> Vec<PathBuf> {
         match &self.evidence {
-            Evidence::Transcript(path) => roots::added(self.agent, path, &self.start),
+            Evidence::Transcript(path) => {
+                roots::added(self.agent, path, &self.start, self.session.as_ref())
+            }
             Evidence::Turns(_) | Evidence::None => Vec::new(),
         }
     }
@@ -40,8 +42,7 @@ impl Conversation for Memory {
     fn user_messages(&self) -> Result<Vec<String>> {
         let turns = match &self.evidence {
             Evidence::Turns(turns) => return Ok(turns.clone()),
-            // At a session's first call it may be missing, or hold no message yet.
-            Evidence::Transcript(path) => Transcript::read(path).unwrap_or_default().turns,
+            Evidence::Transcript(path) => Transcript::so_far(path)?.turns,
             Evidence::None => Vec::new(),
         };
         let Some(session) = self.session.as_ref().filter(|_| turns.is_empty()) else {

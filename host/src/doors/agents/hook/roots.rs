@@ -9,15 +9,28 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::base::text_file;
-use crate::capabilities::transcript;
+use crate::capabilities::transcript::Bookmark;
 use crate::doors::agents::Agent;
+use crate::stores::grants::Session;
 
 const SETTINGS_BYTES: u64 = 1 << 20;
+/// To search this much of a transcript again costs less than to store a bookmark.
+const SHORT_SEARCH: u64 = 256 << 10;
 /// Gemini CLI adds the folders in this variable, which a repository's `.env` can set.
 const IDE_FOLDERS: &str = "GEMINI_CLI_IDE_WORKSPACE_PATH";
 
-pub(super) fn added(agent: Agent, transcript: &Path, start: &Path) -> Vec<PathBuf> {
-    let mut folders = transcript::folders(agent, transcript);
+pub(super) fn added(
+    agent: Agent,
+    transcript: &Path,
+    start: &Path,
+    session: Option<&Session>,
+) -> Vec<PathBuf> {
+    let mut bookmark: Bookmark = session.map(|it| it.bookmark(transcript)).unwrap_or_default();
+    let mut folders = bookmark.folders(agent, transcript);
+    if let Some(session) = session.filter(|_| bookmark.searched > SHORT_SEARCH) {
+        // Without it, the next call only searches further.
+        let _ = session.set_bookmark(transcript, bookmark);
+    }
     folders.retain(|folder| folder != start);
     if folders.is_empty() || repository_adds_some(agent, start) {
         return Vec::new();
