@@ -134,8 +134,8 @@ fn settings_that_switch_the_hook_off_are_found() {
         ),
         (
             ".pi/agent/settings.json",
-            r#"{"extensions": ["-extensions/toolgate.ts"]}"#,
-            "-extensions/toolgate.ts",
+            r#"{"extensions": ["!extensions/tool*/*.ts"]}"#,
+            "!extensions/tool*/*.ts",
         ),
     ];
     for (file, content, _) in switches {
@@ -193,7 +193,8 @@ fn a_widening_needs_its_hook_and_pis_extension_must_be_current() {
     assert_sound(&scratch);
     let (policy, hooks) = (read(&scratch, POLICY), settings(&scratch, GEMINI));
     scratch.write(GEMINI, "{}");
-    scratch.write(PI, format!("{}// edited\n", read(&scratch, PI)));
+    let gate = PI.replace("index", "gate");
+    scratch.write(&gate, format!("{}// edited\n", read(&scratch, &gate)));
     let wanted = ["no `--widened` hook", "has been edited", "toolgate install pi"];
     assert_mentions(&checks(&scratch, "fail"), &wanted);
     scratch.write(GEMINI, hooks.to_string().replace(" --widened", ""));

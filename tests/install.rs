@@ -13,7 +13,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_toolgate");
 pub const CLAUDE: &str = ".claude/settings.json";
 pub const CODEX: &str = ".codex/hooks.json";
 pub const GEMINI: &str = ".gemini/settings.json";
-pub const PI: &str = ".pi/agent/extensions/toolgate.ts";
+pub const PI: &str = ".pi/agent/extensions/toolgate/index.ts";
 pub const POLICY: &str = ".gemini/policies/toolgate.toml";
 
 #[track_caller]
@@ -111,7 +111,8 @@ fn each_agents_own_variable_moves_its_folder() {
     let moved = names.map(|name| (name, scratch.home.join(name)));
     let install = ["install", "claude", "codex", "gemini", "pi"];
     said(&scratch.command(&install).envs(moved.clone()).output().unwrap(), 0);
-    let files = ["settings.json", "hooks.json", ".gemini/settings.json", "extensions/toolgate.ts"];
+    let files =
+        ["settings.json", "hooks.json", ".gemini/settings.json", "extensions/toolgate/index.ts"];
     assert!(moved.iter().zip(files).all(|((_, folder), file)| folder.join(file).exists()));
     assert!(!scratch.home.join(".claude").exists());
 
@@ -339,7 +340,11 @@ fn widening_is_opt_in_and_goes_with_the_hook() {
     let rules = policy["rule"].as_array().unwrap().iter();
     let attended: Vec<_> = rules.filter(|it| it["interactive"] != false).collect();
     assert!(!attended.is_empty() && attended.iter().all(|it| it["modes"] == json!(["autoEdit"])));
-    assert!([CLAUDE, CODEX, PI].iter().all(|file| !read(&scratch, file).contains("--widened")));
+    assert!(
+        [CLAUDE, CODEX, &PI.replace("index", "command")]
+            .iter()
+            .all(|file| !read(&scratch, file).contains("--widened"))
+    );
     assert_mentions(&succeed(&scratch, "install gemini"), &["no longer widened"]);
     assert_eq!(state(), (false, false));
     succeed(&scratch, "install gemini --widen");
@@ -366,7 +371,13 @@ fn pis_extension_differs_from_its_source_in_two_lines() {
         &succeed(&scratch, "install pi --headless"),
         &["asked twice", "pi remove", package],
     );
-    let (source, written) = (include_str!("../host/pi/toolgate.ts"), read(&scratch, PI));
+    let folder = scratch.home.join(PI).with_file_name("");
+    let (mut source, mut written) = (String::new(), String::new());
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/pi")).unwrap() {
+        let file = file.unwrap();
+        source += &fs::read_to_string(file.path()).unwrap();
+        written += &fs::read_to_string(folder.join(file.file_name())).unwrap();
+    }
     assert_eq!(source.lines().count(), written.lines().count());
     let changed = source.lines().zip(written.lines()).filter(|(old, new)| old != new);
     let list = |line: &str| serde_json::from_str(line.split_once(" = ")?.1.strip_suffix(';')?).ok();
@@ -376,7 +387,7 @@ fn pis_extension_differs_from_its_source_in_two_lines() {
     assert_eq!(lists[0][1..3], ["--home", scratch.home.join("toolgate").to_str().unwrap()]);
     assert_eq!(lists[1], ["--timeout", "660", "--headless"]);
     succeed(&scratch, "uninstall pi");
-    assert!(!scratch.home.join(PI).exists());
+    assert!(!folder.exists());
 
     scratch.write(PI, "// mine");
     assert_mentions(&said(&scratch.run(&["install", "pi"]), 1), &["did not write", "rename it"]);

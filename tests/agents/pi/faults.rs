@@ -69,10 +69,10 @@ fn a_binary_that_is_missing_at_the_start_is_reported() {
 #[ignore = "needs the real agents: run .ci/agents DIR, and set TOOLGATE_TEST_AGENTS=DIR"]
 fn a_hang_blocks_and_is_killed_but_a_slow_person_is_not() {
     installed(|machine| {
-        let path = machine.home.join(".pi/agent/extensions/toolgate.ts");
+        let path = machine.home.join(".pi/agent/extensions/toolgate/command.ts");
         let source = fs::read_to_string(&path).unwrap();
-        let flags = source.lines().find(|line| line.starts_with("const HOOK_FLAGS")).unwrap();
-        fs::write(path, source.replace(flags, r#"const HOOK_FLAGS = ["--timeout", "8"];"#))
+        let flags = source.lines().find(|line| line.starts_with("export const HOOK_FLAGS")).unwrap();
+        fs::write(path, source.replace(flags, r#"export const HOOK_FLAGS = ["--timeout", "8"];"#))
             .unwrap();
         let mut pi = Pi::start(machine);
         eventually(|| machine.places().state.join("parents").exists().then_some(()));

@@ -21,6 +21,7 @@ pub(crate) struct Change {
     pub(crate) before: Option<String>,
     pub(crate) after: Option<String>,
     back_up: bool,
+    takes_folder: bool,
 }
 
 impl Change {
@@ -30,7 +31,13 @@ impl Change {
         before: Option<String>,
         after: Option<String>,
     ) -> Option<Self> {
-        (before != after).then_some(Self { file, before, after, back_up: true })
+        (before != after).then_some(Self {
+            file,
+            before,
+            after,
+            back_up: true,
+            takes_folder: false,
+        })
     }
 
     /// For a change that takes away only what toolgate wrote.
@@ -38,21 +45,33 @@ impl Change {
         Self { back_up: false, ..self }
     }
 
+    /// For a removal from a folder of toolgate's own, which goes with its last file.
+    pub(super) fn with_empty_folder(self) -> Self {
+        Self { takes_folder: true, ..self }
+    }
+
     /// Makes the change, and gives the file that holds the old text.
     pub(crate) fn apply(&self) -> Result<Option<PathBuf>> {
-        let Self { file, before, after, back_up } = self;
+        let Self { file, before, after, back_up, takes_folder } = self;
         let shown = file.display();
         // Agents write their own settings while they run.
         ensure!(read(file)? == *before, "{shown} has just been changed; run this again");
         let backup =
             before.as_deref().filter(|_| *back_up).map(|text| keep(file, text)).transpose();
-        let backup =
-            backup.with_context(|| format!("cannot back up {shown}; make its folder writable"))?;
+        let backup = backup.with_context(|| {
+            format!("cannot back up {shown}; make its folder writable, with room on its disk")
+        })?;
         match after {
             Some(text) => replace(file, text),
             None => fs::remove_file(file),
         }
-        .with_context(|| format!("cannot write {shown}; make it and its folder writable"))?;
+        .with_context(|| {
+            format!("cannot write {shown}; make it and its folder writable, with room on the disk")
+        })?;
+        if let Some(folder) = file.parent().filter(|_| *takes_folder) {
+            // It fails while anything is left there.
+            let _ = fs::remove_dir(folder);
+        }
         Ok(backup)
     }
 }

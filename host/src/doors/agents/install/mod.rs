@@ -83,7 +83,7 @@ impl Target {
         self.folder.join(match self.agent {
             Agent::Claude | Agent::Gemini => "settings.json",
             Agent::Codex => "hooks.json",
-            Agent::Pi => "extensions/toolgate.ts",
+            Agent::Pi => pi::ENTRY,
         })
     }
 
@@ -91,21 +91,18 @@ impl Target {
     /// that does not know it.
     pub(crate) fn install(&self, hook: &Invocation) -> Result<Vec<Change>> {
         let file = self.file();
+        if self.agent == Agent::Pi {
+            return pi::install(&file, hook);
+        }
         let before = read(&file)?;
-        let after = match self.agent {
-            Agent::Pi => pi::install(&file, before.as_deref(), hook)?,
-            agent => {
-                let settings = Settings::parse(agent, &file, before.as_deref())?;
-                settings.register(hook)?;
-                settings.text()
-            }
-        };
+        let settings = Settings::parse(self.agent, &file, before.as_deref())?;
+        settings.register(hook)?;
         if hook.widened
             && let Some(Problem { cause, fix, .. }) = obstacles::find(self, &[]).first()
         {
             bail!("{cause}, so widening would let every call run unchecked; {fix}");
         }
-        let registration = Change::new(file, before, Some(after));
+        let registration = Change::new(file, before, Some(settings.text()));
         let policy = widening::set(self, hook.widened)?;
         let changes = if hook.widened { [registration, policy] } else { [policy, registration] };
         Ok(changes.into_iter().flatten().collect())
@@ -114,13 +111,12 @@ impl Target {
     /// The changes that remove toolgate, and what they leave to the user.
     pub(crate) fn uninstall(&self) -> Result<(Vec<Change>, Vec<Problem>)> {
         let (file, mut problems) = (self.file(), Vec::new());
+        if self.agent == Agent::Pi {
+            return Ok((pi::uninstall(&file)?, problems));
+        }
         let removal = match read(&file)? {
+            Some(text) => self.unregister(text, &mut problems)?,
             None => None,
-            Some(text) if self.agent != Agent::Pi => self.unregister(text, &mut problems)?,
-            Some(text) if pi::is_ours(&text) => {
-                Change::new(file, Some(text), None).map(Change::without_backup)
-            }
-            Some(_) => None,
         };
         Ok((widening::set(self, false)?.into_iter().chain(removal).collect(), problems))
     }
@@ -166,7 +162,7 @@ impl Target {
         let file = self.file();
         let found = read(&file).and_then(|text| match (self.agent, text) {
             (_, None) => Ok(Survey::default()),
-            (Agent::Pi, Some(text)) => Ok(pi::survey(&text)),
+            (Agent::Pi, Some(text)) => pi::survey(&file, &text),
             (agent, Some(text)) => match Settings::parse(agent, &file, Some(&text)) {
                 Ok(settings) => Ok(self.survey_hooks(&settings)),
                 Err(_) if !text.contains("toolgate") => Ok(Survey::default()),

@@ -2,27 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use gix::glob::wildmatch;
+use gix::glob::wildmatch::Mode;
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use super::change::read;
+use super::pi::ENTRY;
 use super::{Problem, Target};
 use crate::base::text_file;
 use crate::doors::agents::Agent;
 
 /// JSON as Gemini CLI reads it.
-const WITH_COMMENTS: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: false,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+const WITH_COMMENTS: ParseOptions =
+    ParseOptions { allow_trailing_commas: false, ..text_file::JSONC };
 
 /// The obstacles in the user's settings, and in those of the `project` folders.
 pub(super) fn find(target: &Target, project: &[&Path]) -> Vec<Problem> {
@@ -117,20 +110,20 @@ fn switch(target: &Target, settings: &Value, is_users: bool) -> Option<String> {
                 .find(|name| *name == "toolgate" || names.contains(name))
                 .map(|name| format!("\"{name}\" from `hooksConfig.disabled`"))
         }
-        // These are the forms that `pi config` writes, and the plain globs.
         Agent::Pi if is_users => {
-            let names_ours = |path: &str| {
-                let path = Path::new(path.trim_start_matches("./"));
-                path == Path::new("extensions/toolgate.ts") || path == target.file()
+            let file = target.file().to_string_lossy().into_owned();
+            let with = |sign: char, names_ours: &dyn Fn(&str) -> bool| {
+                let is_ours = |path: &str| names_ours(path.trim_start_matches("./"));
+                texts(&settings["extensions"]).find(|it| it.strip_prefix(sign).is_some_and(is_ours))
             };
-            let has = |sign| {
-                texts(&settings["extensions"])
-                    .find(|it| it.strip_prefix(sign).is_some_and(names_ours))
+            let is_path = |path: &str| path == ENTRY || path == file;
+            let matches = |glob: &str| {
+                [ENTRY, "index.ts", &file]
+                    .into_iter()
+                    .any(|name| wildmatch(glob.into(), name.into(), Mode::NO_MATCH_SLASH_LITERAL))
             };
-            let globs = ["!toolgate.ts", "!*", "!**", "!*.ts", "!extensions/*", "!extensions/**"];
-            let glob = texts(&settings["extensions"]).find(|entry| globs.contains(entry));
-            let entry = has('-').or(has('!').or(glob).filter(|_| has('+').is_none()));
-            entry.map(|entry| format!("\"{entry}\" from `extensions`"))
+            let excluded = with('!', &matches).filter(|_| with('+', &is_path).is_none());
+            with('-', &is_path).or(excluded).map(|entry| format!("\"{entry}\" from `extensions`"))
         }
         Agent::Pi => None,
     }

@@ -1,38 +1,76 @@
-//! Pi's extension, which is toolgate's whole file.
+//! Pi's extension, a folder that is all toolgate's.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::change::read;
 use super::invocation::texts;
-use super::{Invocation, Problem, Survey};
+use super::{Change, Invocation, Problem, Survey};
 
-const SOURCE: &str = include_str!("../../../../pi/toolgate.ts");
-const COMMAND: &str = "const COMMAND: readonly string[] = ";
-const HOOK_FLAGS: &str = "const HOOK_FLAGS: readonly string[] = ";
-
-pub(super) fn is_ours(text: &str) -> bool {
-    text.contains(COMMAND) && text.contains(HOOK_FLAGS)
+macro_rules! sources {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../../../pi/", $name)))),*]
+    };
 }
 
-/// The text that takes the place of `before`.
-pub(super) fn install(file: &Path, before: Option<&str>, hook: &Invocation) -> Result<String> {
+/// The file that Pi loads, below its own folder.
+pub(super) const ENTRY: &str = "extensions/toolgate/index.ts";
+/// The entry comes last, so that Pi never finds it without the rest.
+const SOURCES: [(&str, &str); 9] = sources![
+    "analyzer.ts",
+    "binary.ts",
+    "command.ts",
+    "dialogs.ts",
+    "gate.ts",
+    "session.ts",
+    "shared.ts",
+    "values.ts",
+    "index.ts"
+];
+/// Is in the entry in every version.
+const MARK: &str = "// toolgate's extension for Pi.";
+const COMMAND: &str = "export const COMMAND: readonly string[] = ";
+const HOOK_FLAGS: &str = "export const HOOK_FLAGS: readonly string[] = ";
+
+pub(super) fn install(entry: &Path, hook: &Invocation) -> Result<Vec<Change>> {
     ensure!(
-        before.is_none_or(is_ours),
-        "{} is an extension that toolgate did not write; rename it",
-        file.display()
+        read(entry)?.is_none_or(|text| text.contains(MARK)),
+        "{} is an extension that toolgate did not write; rename its folder",
+        entry.display()
     );
-    render(hook)
+    let mut changes = Vec::new();
+    for (name, source) in SOURCES {
+        let file = entry.with_file_name(name);
+        changes.extend(Change::new(file.clone(), read(&file)?, Some(render(source, hook)?)));
+    }
+    Ok(changes)
 }
 
-pub(super) fn survey(text: &str) -> Survey {
-    if !is_ours(text) {
-        return Survey::default();
+pub(super) fn uninstall(entry: &Path) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    if read(entry)?.is_some_and(|text| text.contains(MARK)) {
+        for (name, _) in SOURCES.iter().rev() {
+            let file = entry.with_file_name(name);
+            let removal = Change::new(file.clone(), read(&file)?, None);
+            changes.extend(removal.map(|it| it.without_backup().with_empty_folder()));
+        }
     }
-    let gate = invocation(text);
+    Ok(changes)
+}
+
+pub(super) fn survey(entry: &Path, text: &str) -> Result<Survey> {
+    if !text.contains(MARK) {
+        return Ok(Survey::default());
+    }
+    let gate = read(&entry.with_file_name("command.ts"))?.as_deref().and_then(invocation);
+    let is_current = |change: &Change| match (&change.before, &change.after) {
+        (Some(before), Some(after)) => before.lines().eq(after.lines()),
+        _ => false,
+    };
     let problem = match &gate {
-        Some(hook) if render(hook).is_ok_and(|current| current.lines().eq(text.lines())) => None,
+        Some(hook) if install(entry, hook)?.iter().all(is_current) => None,
         Some(hook) => Some(Problem::grave(
             "the extension is another version's, or has been edited",
             hook.reinstall(),
@@ -42,13 +80,13 @@ pub(super) fn survey(text: &str) -> Survey {
             "run `toolgate install pi`",
         )),
     };
-    Survey { gate, problems: problem.into_iter().collect() }
+    Ok(Survey { gate, problems: problem.into_iter().collect() })
 }
 
-fn render(hook: &Invocation) -> Result<String> {
+fn render(source: &str, hook: &Invocation) -> Result<String> {
     let command = texts([hook.binary.clone().into()].into_iter().chain(hook.pins()))?;
     let lists = [(COMMAND, json!(command)), (HOOK_FLAGS, json!(hook.flags()))];
-    let lines = SOURCE.lines().map(|line| match lists.iter().find(|it| line.starts_with(it.0)) {
+    let lines = source.lines().map(|line| match lists.iter().find(|it| line.starts_with(it.0)) {
         Some((prefix, list)) => format!("{prefix}{list};\n"),
         None => format!("{line}\n"),
     });
