@@ -209,7 +209,8 @@ fn retry_after(status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<
     let is_transient = matches!(status.as_u16(), 408 | 409 | 429 | 500..);
     let is_out_of_credit =
         ["code", "type"].iter().any(|k| body["error"][k] == "insufficient_quota");
-    if !is_transient || is_out_of_credit || header("x-should-retry") == Some("false") {
+    let stated = header("x-should-retry").and_then(|text| text.parse().ok());
+    if is_out_of_credit || !stated.unwrap_or(is_transient) {
         return None;
     }
     let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
@@ -249,6 +250,7 @@ mod tests {
         assert_eq!(pause(429, None, "insufficient_quota"), None);
         assert_eq!(pause(500, Some(("x-should-retry", "false")), ""), None);
         assert_eq!(pause(401, None, ""), None);
+        assert_eq!(pause(400, Some(("x-should-retry", "true")), ""), Some(500));
 
         let body = json!({ "error": { "details": [{}, { "retryDelay": "1.5s" }] } });
         let pause = retry_after(StatusCode::TOO_MANY_REQUESTS, &HeaderMap::new(), &body);
