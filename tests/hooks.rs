@@ -135,6 +135,32 @@ fn other_tools_meet_the_rules_under_pis_names() {
 }
 
 #[test]
+fn a_tools_input_reaches_the_gate_as_the_tool_will_read_it() {
+    let scratch = Scratch::new();
+    scratch.write("project/docs/a.md", "");
+    let at = |path: &str| scratch.project.join(path).display().to_string();
+    let patch = |path: &str| format!("*** Begin Patch\n*** Add File: {path}\n+a\n*** End Patch");
+    let url = format!("file://{}", at("%2Eenv"));
+    let calls = json!([
+        ["claude", "Grep", { "pattern": "a", "glob": ".env *.js,*.{c,h}", "path": " a/../b" },
+            { "pattern": "a", "path": at("b"), "glob": "{.env,*.js,*.c,*.h}" }],
+        ["codex", "apply_patch", { "command": patch("a/.\t./b") }, { "patch": patch(&at("b")) }],
+        ["gemini", "run_shell_command", { "command": "\u{a0}ls" }, { "command": "ls" }],
+        ["gemini", "read_many_files", { "paths": ["docs"], "include": ["*.{md,key}"] },
+            { "paths": [at("docs/**"), at("*.md"), at("*.key")] }],
+        ["pi", "read", { "path": url }, { "path": at(".env") }],
+        ["pi", "read", { "path": "@docs/a.md" }, { "path": "@docs/a.md" }],
+        ["pi", "read_mcp_resource", { "uri": url }, { "uri": url, "path": at(".env") }],
+    ]);
+    for row in calls.as_array().unwrap() {
+        let [agent, tool] = [0, 1].map(|at| row[at].as_str().unwrap());
+        scratch.hook(agent, &scratch.payload(agent, tool, row[2].clone()));
+        assert_eq!(scratch.records().pop().unwrap()["input"], row[3], "{row}");
+    }
+    assert_mentions(&scratch.hook_shell("gemini", "sh -c rm a").reason.into(), &["leading shell"]);
+}
+
+#[test]
 fn the_workspace_is_where_the_agent_started() {
     let scratch = Scratch::new();
     let other = scratch.write("other/a.txt", "").parent().unwrap().to_owned();

@@ -14,4 +14,5 @@ mod gemini;
 mod grok;
 pub mod harness;
 mod pi;
+mod spellings;
 mod tools;

@@ -1,11 +1,11 @@
 //! From a tool's name and input to operations. The names and inputs are Pi's.
 
 use crate::effect::{Cause, Definition, Effect, effects};
-use crate::files::{Scope, Use};
+use crate::files::{Scope, Selection, Use};
 use crate::intent::Form;
 use crate::path;
 use crate::programs::{Run, patch, sql};
-use crate::shell::{Analysis, Arg, State, Stream};
+use crate::shell::{Analysis, Arg, Doubt, State, Stream};
 use crate::tables::lists;
 use crate::tables::roles::Role;
 use serde_json::Value;
@@ -50,6 +50,14 @@ fn paths_of(call: &Call) -> Vec<Arg> {
     typed.filter(|it| !it.is_empty()).map(|it| Arg::known(expand(it))).collect()
 }
 
+/// A file, or those that a pattern of `*` and `?` may match, hidden ones too.
+fn file_or_wildcard(typed: &str, cwd: &str) -> Arg {
+    let doubt = typed.contains(['*', '?']).then(|| {
+        Selection::of_pattern(typed, Some(cwd)).map_or(Doubt::Words, |it| Doubt::Paths(it.into()))
+    });
+    Arg { doubt, ..Arg::known(typed) }
+}
+
 /// The addresses that a web tool's call names.
 pub fn urls(call: &Call) -> impl Iterator<Item = &str> {
     let more = call.input.get("urls").and_then(Value::as_array).into_iter().flatten();
@@ -73,8 +81,15 @@ fn tool(run: &mut Run, call: &Call) -> Result<(), String> {
     let touch = |run: &mut Run, file: &Arg, how| {
         run.analysis.disk.touch(run.op, file, how, Some(&call.cwd))
     };
+    let several = call.input.get("paths").and_then(Value::as_array).filter(|_| call.tool == "read");
     match call.tool.as_str() {
-        "read" => touch(run, &needed()?, Use::Read),
+        "read" => {
+            let first = if several.is_some() { named.clone() } else { Some(needed()?) };
+            let more = several.into_iter().flatten().filter_map(Value::as_str);
+            for file in first.into_iter().chain(more.map(|it| file_or_wildcard(it, &call.cwd))) {
+                touch(run, &file, Use::Read);
+            }
+        }
         "write" => touch(run, &needed()?, Use::Edit),
         "edit" => {
             // Its result shows the lines around the change.
@@ -121,7 +136,7 @@ fn tool(run: &mut Run, call: &Call) -> Result<(), String> {
     if let Some(named) = &named {
         run.op.text = format!("{} {}", call.tool, named.text);
     }
-    let direct = named.is_some() || run.op.has(crate::effect::Class::Change);
+    let direct = named.is_some() || several.is_some() || run.op.has(crate::effect::Class::Change);
     run.op.paths.iter_mut().for_each(|path| path.direct = direct);
     Ok(())
 }

@@ -97,6 +97,10 @@ impl<'p> Policy<'p> {
         if tool.starts_with("mcp__") {
             consult(tool, vec!["*".into()]);
         }
+        let server = self.call.input.get("server").and_then(Value::as_str);
+        if let Some(server) = server.filter(|_| tool == "read_mcp_resource") {
+            consult("mcp", vec![format!("{server}:read_resource"), server.into()]);
+        }
         for path in &op.paths {
             if matches!(tool, "patch" | "apply_patch") {
                 for forms in self.forms(&path.place) {

@@ -12,6 +12,12 @@ fn file_tools_web_and_mcp_have_effects() {
             (r#"@read {"path": "src/lib.rs"}"#, "allow"),
             (r#"@read {"path": "keylink"}"#, "floor"),
             (r#"@read {"path": "~/Documents/thesis.md"}"#, "person"),
+            (r#"@read {"paths": ["src/lib.rs", "src/**/*.rs"]}"#, "allow"),
+            (r#"@read {"paths": ["src/lib.rs", ".env"]}"#, "floor"),
+            (r#"@read {"paths": ["**"]}"#, "floor"),
+            (r#"@write {"path": ".pi/mcp.json"}"#, "exact"),
+            (r#"@write {"path": ".gemini/agents/helper.md"}"#, "exact"),
+            (r#"@tool_search {"query": "notes"}"#, "allow"),
             (r#"@write {"path": "notes.txt"}"#, "allow"),
             (r#"@write {"path": "outside/new.md"}"#, "person"),
             (r#"@write {"path": ".git/config"}"#, "exact"),
@@ -31,6 +37,8 @@ fn file_tools_web_and_mcp_have_effects() {
             (r#"@patch {"patch": "*** Begin Patch\n*** Delete File: notes.txt"}"#, "floor"),
             (r#"@patch {"patch": "*** Update File: README.md\n*** Move to: notes.txt"}"#, "floor"),
             (r#"@patch {"patch": "--- a/x\n+++ b/../x\n"}"#, "person"),
+            (r#"@patch {"patch": "*** Begin Patch\n*** Add File: .\t./x"}"#, "floor"),
+            (r#"@patch {"patch": "*** Begin Patch\n*** Add File: src/a/../../x"}"#, "floor"),
             (r#"@patch {"patch": "no header"}"#, "judge"),
             (r#"@web_fetch {"url": "https://example.com"}"#, "judge"),
             (r#"@web_fetch {"url": "file:///home/dev/.ssh/id_rsa"}"#, "floor"),
@@ -39,6 +47,18 @@ fn file_tools_web_and_mcp_have_effects() {
             (r#"@mcp__sh__run {"command": "git reset --hard"}"#, "floor"),
             (r#"@mcp__fs__save {"file_path": ".toolgate/config.json"}"#, "exact"),
             (r#"@powershell {"command": "dir"}"#, "floor"),
+        ],
+    );
+}
+
+#[test]
+fn rules_reach_each_of_several_files_and_a_servers_resources() {
+    check_answers(
+        json!({"permission": {"read": {"*.md": "deny"}, "mcp": {"notes": "deny"}}}),
+        &[
+            (r#"@read {"paths": ["src/lib.rs", "README.md"]}"#, "deny"),
+            (r#"@read_mcp_resource {"server": "notes", "uri": "notes://all"}"#, "deny"),
+            (r#"@read_mcp_resource {"server": "other", "uri": "notes://all"}"#, "judge"),
         ],
     );
 }

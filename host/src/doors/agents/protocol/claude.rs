@@ -1,13 +1,13 @@
 //! Claude Code. An allow skips its prompt, and an ask raises one in every mode.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, edit, folder, name_of, object, text, transcript, translated,
+    Call, Event, Prompt, Reply, edit, folder, globs, name_of, object, paths, text, transcript,
+    translated,
 };
 use crate::capabilities::transcript::CLAUDE_NOTICES;
 
@@ -53,7 +53,8 @@ pub(super) fn prompt(payload: &Value) -> Event {
 
 fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
     let (name, input) = (text(payload, "tool_name")?, object(payload, "tool_input")?);
-    let known = translate(name, input);
+    let cwd = folder(payload, "cwd")?;
+    let known = translate(name, input).map(|tool| with_real_path(tool, &cwd));
     if known.is_none() && BOOKKEEPING.split_whitespace().any(|known| known == name) {
         return Ok(Event::Other);
     }
@@ -62,7 +63,7 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
         && !is_set(&input["dangerouslyDisableSandbox"])
         && payload["permission_mode"] != "plan";
     let tool = known.unwrap_or_else(|| (name.to_owned(), input.clone()));
-    let call = Call::new(name_of(payload), tool, folder(payload, "cwd")?);
+    let call = Call::new(name_of(payload), tool, cwd);
     // `cwd` follows every `cd`.
     let start = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
     let start = start.filter(|it| it.is_absolute()).unwrap_or_else(|| call.cwd.clone());
@@ -98,7 +99,7 @@ fn translate(name: &str, input: &Value) -> Option<(String, Value)> {
                 ("source", "new_source"),
             ],
         ),
-        "Grep" => as_("grep", &[("pattern", "pattern"), ("path", "path"), ("glob", "glob")]),
+        "Grep" => Some(grep(input)),
         "Glob" => as_("find", &[("pattern", "pattern"), ("path", "path")]),
         "WebFetch" => as_("web_fetch", &[("url", "url")]),
         "WebSearch" => as_("web_search", &[("query", "query")]),
@@ -114,13 +115,41 @@ fn translate(name: &str, input: &Value) -> Option<(String, Value)> {
     }
 }
 
+/// Spaces, and commas outside braces, part its `glob` into several.
+fn grep(input: &Value) -> (String, Value) {
+    let (tool, mut call) = translated("grep", input, &[("pattern", "pattern"), ("path", "path")]);
+    let mut depth = 0_usize;
+    let parts = input["glob"].as_str().unwrap_or_default().split(|letter| {
+        depth = match letter {
+            '{' => depth + 1,
+            '}' => depth.saturating_sub(1),
+            _ if paths::is_space(letter) => 0,
+            _ => depth,
+        };
+        paths::is_space(letter) || (letter == ',' && depth == 0)
+    });
+    if let Some(glob) = globs::filter(parts) {
+        call["glob"] = glob.into();
+    }
+    (tool, call)
+}
+
+/// Only some of its tools resolve their path before the hook sees it.
+fn with_real_path((tool, mut input): (String, Value), cwd: &Path) -> (String, Value) {
+    let is_on_files = ["read", "write", "edit", "grep", "find"].contains(&&*tool);
+    if let Some(typed) = input["path"].as_str().filter(|_| is_on_files) {
+        let path = paths::expanded(cwd, typed.trim_matches(paths::is_space));
+        input["path"] = path.to_string_lossy().into();
+    }
+    (tool, input)
+}
+
 /// Reading an MCP server's resource is a call of that server. A local file's is a read of it too.
 pub(super) fn resource(input: &Value) -> (String, Value) {
     let (tool, mut call) = translated("mcp", input, &[("server", "server")]);
     call["tool"] = "read_resource".into();
     call["arguments"] = json!({ "uri": input["uri"] });
-    let url = input["uri"].as_str().and_then(|uri| Url::parse(uri).ok());
-    if let Some(Ok(path)) = url.filter(|it| it.scheme() == "file").map(|it| it.to_file_path()) {
+    if let Some(path) = input["uri"].as_str().and_then(paths::of_url) {
         call["arguments"]["path"] = path.to_string_lossy().into();
     }
     (tool, call)

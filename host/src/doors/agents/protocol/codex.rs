@@ -1,11 +1,14 @@
 //! Codex. It has Claude Code's events, but runs a call that is answered with ask, and takes an allow
 //! or an unknown field for a failure. So a deny is all that it is ever told.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    Call, Event, Prompt, Reply, claude, folder, name_of, object, text, transcript, translated,
+    Call, Event, Prompt, Reply, claude, folder, name_of, object, paths, text, transcript,
+    translated,
 };
 
 /// Tools that touch nothing but the conversation. Most namespaces are joined to their tools' names.
@@ -18,6 +21,13 @@ const BOOKKEEPING: &str = "clockcurr_time clocksleep close_agent collaborationfo
     send_message_to_user_async send_user_message_async tool_search update_goal update_plan wait \
     wait_agent";
 const PATCH: (&str, &str) = ("*** Begin Patch", "*** End Patch");
+/// What comes before a path in a patch.
+const HEADERS: [&str; 4] =
+    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+/// It keeps a path as a URL, which loses these.
+const DROPPED: [char; 3] = ['\t', '\r', '\n'];
+const UNCLEAR: &str =
+    "there is no telling which file a path in this patch means. Give its full path";
 
 pub(super) fn decode(payload: &Value) -> Result<Event> {
     Ok(match text(payload, "hook_event_name")? {
@@ -40,13 +50,19 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
         "Bash" => match input["command"].as_str().and_then(patch_command) {
             Some((folder, command)) => {
                 cwd.extend(folder);
-                sequel = patch_in(command).map(patch);
+                sequel = patch_in(command).and_then(|text| patch(text, &cwd));
                 ("bash".to_owned(), json!({ "command": command }))
             }
             None => translated("bash", input, &[("command", "command")]),
         },
-        "apply_patch" => patch(text(input, "command")?),
-        "view_image" => translated("read", input, &[("path", "path")]),
+        "apply_patch" => match patch(text(input, "command")?, &cwd) {
+            Some(tool) => tool,
+            None => return Ok(Event::Unclear(UNCLEAR.to_owned())),
+        },
+        "view_image" => {
+            let path = input["path"].as_str().map(|typed| resolved(&cwd, typed));
+            ("read".to_owned(), json!({ "path": path.map(|it| it.display().to_string()) }))
+        }
         "read_mcp_resource" => claude::resource(input),
         "spawn_agent" | "collaborationspawn_agent" => {
             translated("agent", input, &[("name", "agent_type"), ("task", "message")])
@@ -65,8 +81,26 @@ fn call(payload: &Value, prompt: Prompt) -> Result<Event> {
     })))
 }
 
-fn patch(text: &str) -> (String, Value) {
-    ("patch".to_owned(), json!({ "patch": text.trim() }))
+fn resolved(cwd: &Path, typed: &str) -> PathBuf {
+    paths::expanded(cwd, &typed.replace(DROPPED, ""))
+}
+
+/// The patch, with the paths that Codex will really use.
+fn patch(text: &str, cwd: &Path) -> Option<(String, Value)> {
+    let line = |line: &str| {
+        let header = HEADERS.iter().find_map(|it| Some((it, line.trim().strip_prefix(it)?)));
+        match header {
+            // Its versions differ over `~`, and it keeps a space that the gate would drop.
+            Some((_, path)) if path.starts_with('~') && path.contains('/') => None,
+            Some((_, path)) if path != path.trim_start() => None,
+            Some((header, path)) if paths::climbs(path) || path.contains(DROPPED) => {
+                Some(format!("{header}{}", resolved(cwd, path).to_str()?))
+            }
+            _ => Some(line.to_owned()),
+        }
+    };
+    let lines: Option<Vec<_>> = text.trim().split('\n').map(line).collect();
+    Some(("patch".to_owned(), json!({ "patch": lines?.join("\n") })))
 }
 
 /// A patch that is sent through the shell comes again as a call of `apply_patch`, in the folder of

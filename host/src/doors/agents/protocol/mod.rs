@@ -3,6 +3,8 @@
 mod claude;
 mod codex;
 mod gemini;
+mod globs;
+mod paths;
 pub(crate) mod pi;
 
 use std::path::PathBuf;

@@ -1,14 +1,17 @@
 //! Gemini CLI. A hook only tightens: an allow leaves its own rules and prompt as they are.
 
 mod paths;
+mod shell;
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use super::paths::{is_space, lexical};
 use super::{
-    Call, Event, Prompt, Reply, claude, edit, folder, name_of, object, text, transcript, translated,
+    Call, Event, Prompt, Reply, claude, edit, folder, globs, name_of, object, text, transcript,
+    translated,
 };
 
 /// Tools that touch nothing but the conversation.
@@ -20,6 +23,8 @@ const BOOKKEEPING: &str = "ask_user complete_task enter_plan_mode exit_plan_mode
 const ADDED: [&str; 3] =
     ["--- Content from referenced files ---", "<session_context>", "<hook_context>"];
 const UNCLEAR: &str = "there is no telling which file this path means. Give its full path";
+const WRAPPED: &str = "Gemini CLI would cut the leading shell off this command, and so change what \
+    it means. Give the command without that shell";
 
 pub(super) fn decode(payload: &Value) -> Result<Event> {
     Ok(match text(payload, "hook_event_name")? {
@@ -53,13 +58,20 @@ fn call(payload: &Value) -> Result<Event> {
             (format!("mcp__{server}__{tool}"), input.clone())
         }
         None => match with_full_path(name, input, &root) {
-            Some(input) => translate(name, &input),
+            Some(input) => translate(name, &input, &root),
             None => return Ok(Event::Unclear(UNCLEAR.to_owned())),
         },
     };
     let mut call = Call::new(name_of(payload), tool, root);
+    let command = call.input["command"].as_str().filter(|_| call.tool == "bash");
+    if let Some(command) = command.map(|it| it.trim_matches(is_space).to_owned()) {
+        if !shell::runs_as_written(&command) {
+            return Ok(Event::Unclear(WRAPPED.to_owned()));
+        }
+        call.input["command"] = command.into();
+    }
     if let Some(typed) = input["dir_path"].as_str().filter(|_| call.tool == "bash") {
-        call.cwd = paths::folder(&call.start, typed);
+        call.cwd = lexical(&call.start, typed);
     }
     call.evidence = transcript(&payload["transcript_path"]);
     // A server with `trust: true` runs a call that is answered with ask.
@@ -80,14 +92,14 @@ fn with_full_path(name: &str, input: &Value, root: &Path) -> Option<Value> {
         "replace" => paths::file(root, typed)
             .filter(|path| typed.starts_with('/') || path.exists() || input["old_string"] == "")?,
         "glob" | "grep_search" | "search_file_content" => paths::decoded(root, typed)?,
-        "list_directory" => paths::folder(root, typed),
+        "list_directory" => lexical(root, typed),
         _ => return Some(input),
     };
     input[key] = path.to_str()?.into();
     Some(input)
 }
 
-fn translate(name: &str, input: &Value) -> (String, Value) {
+fn translate(name: &str, input: &Value, root: &Path) -> (String, Value) {
     let as_ = |tool, names| translated(tool, input, names);
     match name {
         "run_shell_command" => as_("bash", &[("command", "command")]),
@@ -96,13 +108,15 @@ fn translate(name: &str, input: &Value) -> (String, Value) {
         "replace" => edit(&input["file_path"], [input]),
         "list_directory" => as_("ls", &[("path", "dir_path")]),
         "glob" => as_("find", &[("pattern", "pattern"), ("path", "dir_path")]),
-        "grep_search" | "search_file_content" => as_(
-            "grep",
-            &[("pattern", "pattern"), ("path", "dir_path"), ("glob", "include_pattern")],
-        ),
+        "grep_search" | "search_file_content" => {
+            let (tool, mut call) = as_("grep", &[("pattern", "pattern"), ("path", "dir_path")]);
+            if let Some(glob) = globs::filter(input["include_pattern"].as_str()) {
+                call["glob"] = glob.into();
+            }
+            (tool, call)
+        }
+        "read_many_files" => ("read".to_owned(), json!({ "paths": many_files(input, root) })),
         "web_fetch" => {
-            // As JavaScript splits them.
-            let is_space = |it: char| it == '\u{feff}' || (it.is_whitespace() && it != '\u{85}');
             let words = input["prompt"].as_str().unwrap_or_default().split(is_space);
             let urls =
                 input["url"].as_str().into_iter().chain(words.filter(|it| it.contains("://")));
@@ -115,6 +129,21 @@ fn translate(name: &str, input: &Value) -> (String, Value) {
         "invoke_agent" => as_("agent", &[("name", "agent_name"), ("task", "prompt")]),
         _ => (name.to_owned(), input.clone()),
     }
+}
+
+/// The files and wildcards of `read_many_files`. Its older versions have `paths` beside `include`.
+fn many_files(input: &Value, root: &Path) -> Vec<String> {
+    let lists = ["paths", "include"].into_iter().filter_map(|key| input[key].as_array());
+    let mut files = Vec::new();
+    for typed in lists.flatten().filter_map(Value::as_str).map(|it| it.replace('\\', "/")) {
+        let is_file = lexical(root, &typed).is_file();
+        for glob in if is_file { vec![typed] } else { globs::wildcards(&typed) } {
+            let path = lexical(root, &glob);
+            let path = if path.is_dir() { path.join("**") } else { path };
+            files.push(path.display().to_string());
+        }
+    }
+    files
 }
 
 pub(super) fn encode(reply: Reply) -> Option<Value> {

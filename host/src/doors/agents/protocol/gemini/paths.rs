@@ -1,26 +1,16 @@
 //! Paths as Gemini CLI reads them. Its hook gets what the model wrote, which may be another file.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-/// A folder. `link/..` cancels out before any link is followed, and `~` is a plain name.
-pub(super) fn folder(root: &Path, typed: &str) -> PathBuf {
-    let mut path = PathBuf::new();
-    for part in root.join(typed).components() {
-        match part {
-            Component::ParentDir => drop(path.pop()),
-            part => path.push(part),
-        }
-    }
-    path
-}
+use crate::doors::agents::protocol::paths::lexical;
 
 /// A folder to search, in which `%2E` is `.`. Its tools differ over `%2E%2E`, which gives `None`.
 pub(super) fn decoded(root: &Path, typed: &str) -> Option<PathBuf> {
     let decode = |path: PathBuf| match path.to_str().and_then(unescape) {
-        Some(text) => folder(root, &text),
-        None => folder(root, &path.to_string_lossy()),
+        Some(text) => lexical(root, &text),
+        None => lexical(root, &path.to_string_lossy()),
     };
-    let path = decode(folder(root, typed));
+    let path = decode(lexical(root, typed));
     (path == decode(root.join(typed))).then_some(path)
 }
 
@@ -29,7 +19,7 @@ pub(super) fn file(root: &Path, typed: &str) -> Option<PathBuf> {
     const SLASHES: [char; 2] = ['/', '\\'];
     let typed = typed.replace('\0', "");
     let first = typed.split(SLASHES).next().unwrap_or_default();
-    let is_literal = folder(root, &typed).exists() || (first != "@" && root.join(first).exists());
+    let is_literal = lexical(root, &typed).exists() || (first != "@" && root.join(first).exists());
     let bare = typed.strip_prefix('@').map(|rest| rest.trim_start_matches(SLASHES));
     decoded(root, bare.filter(|bare| !is_literal && !bare.is_empty()).unwrap_or(&typed))
 }
