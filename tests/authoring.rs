@@ -12,7 +12,7 @@ use crate::support::{
     CHECKOUT, DELEGABLE, Scratch, assert_answer, assert_mentions, guests, json_lines, text,
 };
 
-const FIXTURE: &[u8] = include_bytes!("fixtures/ruleset-1.0.0.wasm");
+const FIXTURE: &[u8] = include_bytes!("formats/v1/components/ruleset.wasm");
 const FIXTURE_SHA256: &str = "3cd4862058dea6b4806bb79072420a61ac3c3c8b74ee02fa9f9d3e88e00d9ef9";
 
 #[track_caller]

@@ -6,6 +6,7 @@
 mod agents;
 mod analyzer;
 mod apis;
+mod architecture;
 mod audit;
 mod authoring;
 mod cases;
@@ -15,8 +16,11 @@ mod components;
 mod config;
 mod doctor;
 mod facts;
+mod formats;
 mod grants;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod hostile;
 mod import;
 mod install;
 mod jobs;

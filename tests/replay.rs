@@ -227,7 +227,7 @@ fn a_candidate_must_load_and_is_told_of_facts_that_are_missing() {
 #[test]
 fn a_new_build_is_compared_with_the_copy_that_was_added() {
     let scratch = Scratch::new();
-    scratch.write("team/policy.wasm", include_bytes!("fixtures/ruleset-1.0.0.wasm"));
+    scratch.write("team/policy.wasm", include_bytes!("formats/v1/components/ruleset.wasm"));
     run(&scratch, &["policy", "add", "team"], 0);
     assert_answer(&scratch.check("acmectl destroy"), "deny component");
     run(&scratch, &["diff", "--component", "team", "--fail-on", "any"], 0);

@@ -68,7 +68,7 @@ impl Site {
     }
 
     /// Starts a replica from a [`Self::command`] with no arguments yet.
-    pub fn start(&self, mut command: Command, settings: &Value) -> Server {
+    pub fn start(&self, mut command: Command, settings: &impl ToString) -> Server {
         let name = Uuid::new_v4();
         let file = self.scratch.write(&format!("{name}.json"), settings.to_string());
         let log = self.scratch.home.join(format!("{name}.log"));

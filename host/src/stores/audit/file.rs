@@ -64,7 +64,8 @@ impl Current {
         }
         let separator = if last == *b"\n" { "" } else { "\n" };
         let line = [separator, record.json(), "\n"].concat();
-        self.file.write_all(line.as_bytes())?;
+        // A full disk leaves no piece of a record behind. The lock keeps other writers off.
+        self.file.write_all(line.as_bytes()).inspect_err(|_| drop(self.file.set_len(length)))?;
         self.whole_at = length + line.len() as u64;
         Ok(())
     }

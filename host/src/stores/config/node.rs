@@ -85,7 +85,7 @@ impl Node {
     }
 
     /// Refuses a `version` other than 1, before the keys that a later one may have are held against it.
-    pub fn check_version(&self) -> Result<(), ConfigError> {
+    pub(super) fn check_version(&self) -> Result<(), ConfigError> {
         let Some(version) = self.get(&["version"]) else { return Ok(()) };
         let message = match u64::deserialize(version) {
             Ok(1) => return Ok(()),
