@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 use toolgate::audit::{AuditSink, Sealed};
-use toolgate::config::Global;
+use toolgate::config::{Config, Global, Loaded};
 use toolgate::facts::{Entry, Facts, State};
 use toolgate::model::{Model, Prompt, Reply};
 use toolgate::{
@@ -208,6 +208,29 @@ async fn a_custom_rulesets_facts_reach_the_embedders_sink_masked() {
     let fact = json!({ "question": "read-text", "arguments": ["/made/up/notes"], "answer": "API_KEY=[masked]" });
     assert_eq!(records[0]["facts"].as_array().unwrap().last(), Some(&fact));
     assert_eq!(records[0]["components"].as_array().unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn a_fixed_config_stands_in_for_the_files() {
+    let scratch = Scratch::new();
+    scratch.config(&json!({ "permission": { "bash": "deny" } }));
+    let config = Config::alone(r#"{ "permission": { "bash": { "acmectl *": "allow" } } }"#);
+    let gate = Gate::builder(scratch.places()).config(Loaded::of(Arc::new(config.unwrap())));
+    let decision = gate.build().unwrap().decide(Request::bash(DELEGABLE, "/made/up")).await;
+    assert_answer(&json!(decision), "allow global");
+}
+
+#[tokio::test]
+async fn a_record_tells_an_authorizers_fault_from_a_rulesets() {
+    let (scratch, sink) = (Scratch::new(), Memory::default());
+    let gate = Gate::builder(scratch.places()).authorizer(Panics).audit(sink.clone());
+    let gate = gate.build().unwrap();
+    for config in [json!({}), json!({ "preset": 1 })] {
+        assert_answer(&decide(&gate, FLOOR, config).await, "deny fault");
+    }
+    let records = sink.0.lock().unwrap();
+    let flags = Vec::from_iter(records.iter().map(|it| it["authorizer_failed"] == true));
+    assert_eq!(flags, [true, false]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::client::{Client, Telltale, made, on, start, with};
-use super::support::{Site, answer, id, pinned};
+use super::support::{KEY, Site, answer, id, pinned};
 use crate::support::{assert_answer, assert_mentions, guests, text};
 
 fn authority(act: &str) -> Vec<u8> {
@@ -18,6 +18,23 @@ fn with_component(site: &Site, bytes: &[u8], config: u8) {
         it["jobs"]["component"] = json!({ "path": path, "config": config });
         it["jobs"]["preauthorize"] = json!(["review"]);
     });
+}
+
+#[test]
+fn a_refused_request_is_logged_without_the_jobs_credentials() {
+    let site = Site::new();
+    let client = Client::of(&site);
+    client.admitted(&json!({ "action": "doctor" }), "allowed");
+    let task = format!("sign in with {}", KEY);
+    client.refused(&json!({ "action": "resume", "task": task }), "guarded");
+
+    let [record] = &site.records()[..] else { panic!("{:?}", site.records()) };
+    assert_answer(record, "deny builtin");
+    assert_eq!(record["tool"], "grok_build");
+    assert_eq!(record["input"], json!({ "action": "resume", "task": "sign in with [masked]" }));
+    assert_mentions(&record["reason"], &["(guarded)"]);
+    let config = site.write("other.json", "{}");
+    assert!(site.run(&["diff", "--config", config.to_str().unwrap()]).status.success());
 }
 
 #[test]

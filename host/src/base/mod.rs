@@ -17,3 +17,4 @@ pub(crate) mod text_file;
 pub(crate) mod threads;
 pub(crate) mod verdict;
 pub(crate) mod version;
+pub(crate) mod wildcard;

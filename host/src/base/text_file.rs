@@ -1,7 +1,6 @@
 //! Files that another program or a person wrote.
 
 use std::fs::File;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -26,11 +25,6 @@ pub(crate) const JSONC: ParseOptions = ParseOptions {
 
 /// The text of a regular file of at most `limit` bytes.
 pub(crate) fn read(path: &Path, limit: u64) -> io::Result<String> {
-    io::read_to_string(open(path, limit)?.take(limit))
-}
-
-/// Opens a regular file of at most `limit` bytes.
-pub(crate) fn open(path: &Path, limit: u64) -> io::Result<File> {
     io::read_to_string(open(path, limit)?.take(limit))
 }
 

@@ -51,15 +51,13 @@ use crate::base::deadline::{Deadline, caught, isolated};
 use crate::base::decision::{Decision, Handling, Operation};
 use crate::base::limits::Limits;
 use crate::base::places::Places;
-use crate::base::threads::Threads;
 use crate::base::request::{Request, Site};
+use crate::base::threads::Threads;
+use crate::base::verdict::Origin;
 use crate::capabilities::model::{Connections, Model};
 use crate::sandbox::{Sandbox, Tape};
 use crate::stores::audit::{AuditSink, Judgement, Record, Referral};
 use crate::stores::config::{Config, Preset};
-
-/// Starts the reason of such a fault. Replay finds it in stored records, so it must not change.
-pub(crate) const AUTHORIZER_FAILED: &str = "the authorizer failed";
 
 /// Decides tool calls. Clones are cheap, and any number of decisions may run at once.
 #[derive(Clone)]
@@ -98,6 +96,7 @@ struct Case {
     operations: Vec<Operation>,
     judgement: Option<Judgement>,
     referral: Option<Referral>,
+    authorizer_failed: bool,
     handling: Option<Handling>,
     warnings: Vec<String>,
 }
@@ -123,8 +122,6 @@ impl Gate {
     /// an ask on to the authorizer. With no authorizer, the ask is the answer.
     ///
     /// It needs a tokio runtime with time and I/O enabled.
-    ///
-    /// [`Origin::Fault`]: crate::Origin::Fault
     pub async fn decide(&self, request: Request) -> Decision {
         self.decide_metered(request).await.0
     }
@@ -143,6 +140,11 @@ impl Gate {
             None => trial.conclude(&outcome).await,
         };
         (decision, tape.fuel())
+    }
+
+    /// Records a refusal that no ruleset had a part in, such as the job authority's.
+    pub(crate) async fn refuse(&self, request: Request, by: Origin, reason: String) -> Decision {
+        self.trial(request).conclude(&Outcome::refusal(by, reason)).await
     }
 
     fn trial(&self, request: Request) -> Trial<'_> {
@@ -227,12 +229,17 @@ impl Trial<'_> {
             Triaged::Shadow(hearing) => Some(*hearing),
         };
         let outcome = (self.ask_inner(open, ask).await)
-            .unwrap_or_else(|error| Outcome::fault(format_args!("{AUTHORIZER_FAILED}: {error:#}")));
+            .unwrap_or_else(|error| self.authorizer_failed(&error));
         let decision = self.conclude(&outcome).await;
         if let Some(hearing) = hearing {
             self.leave_shadow(hearing, &decision);
         }
         decision
+    }
+
+    fn authorizer_failed(&mut self, error: &anyhow::Error) -> Outcome {
+        self.case.authorizer_failed = true;
+        Outcome::fault(format_args!("the authorizer failed: {error:#}"))
     }
 
     fn leave_shadow(&self, hearing: Hearing, decision: &Decision) {
@@ -323,6 +330,7 @@ impl Trial<'_> {
             facts: tape.facts(),
             judge: case.judgement.clone(),
             referral: case.referral.clone(),
+            authorizer_failed: case.authorizer_failed,
             logs: tape.logs(),
             warnings: case.warnings.clone(),
             masked: false,

@@ -35,7 +35,11 @@ impl Open {
 
 impl Outcome {
     pub(super) fn fault(cause: impl Display) -> Self {
-        Self::settled(Verdict::Deny, Origin::Fault, cause.to_string())
+        Self::refusal(Origin::Fault, cause.to_string())
+    }
+
+    pub(super) fn refusal(origin: Origin, reason: String) -> Self {
+        Self::settled(Verdict::Deny, origin, reason)
     }
 
     pub(super) fn by_rules(ruling: &Ruling, yolo: bool) -> Self {

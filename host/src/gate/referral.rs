@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::outcome::Outcome;
-use super::{AUTHORIZER_FAILED, Consent, Trial};
+use super::{Consent, Trial};
 use crate::base::decision::{Decision, Hold, Operation, Source};
 use crate::base::request::{Request, Site};
 use crate::base::verdict::{Origin, Verdict};
@@ -79,7 +79,7 @@ impl Trial<'_> {
         let referral = self.case.referral.insert(referral);
         let Review { decision, origin, reason, record, operations, .. } = match review {
             Ok(review) => review,
-            Err(error) => return Outcome::fault(format_args!("{AUTHORIZER_FAILED}: {error:#}")),
+            Err(error) => return self.authorizer_failed(&error),
         };
         (referral.decision, referral.origin, referral.record) =
             (Some(decision), Some(origin), record);

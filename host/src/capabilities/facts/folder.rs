@@ -59,13 +59,13 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(names: &[String], skip: &'a [String], budget: Budget) -> Self {
+    pub(super) fn new(names: &[String], skip: &'a [String], budget: Budget) -> Self {
         let patterns = names.iter().map(|name| folded(name)).collect();
         Self { patterns, skip, budget, found: Vec::new() }
     }
 
     /// The sorted matches below `dir`, which is at `path`.
-    pub fn run(mut self, dir: &Dir, path: &Path) -> Option<Vec<String>> {
+    pub(super) fn run(mut self, dir: &Dir, path: &Path) -> Option<Vec<String>> {
         self.walk(dir, path, 0)?;
         self.found.sort_unstable();
         Some(self.found)

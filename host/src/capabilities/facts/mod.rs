@@ -158,3 +158,18 @@ impl Facts for NoFacts {
         None
     }
 }
+
+/// Each path with its links resolved, and as it is written too: to replace a link on the way is
+/// as good as to change its target.
+pub(crate) fn spellings(
+    facts: &mut dyn Facts,
+    paths: impl IntoIterator<Item = impl AsRef<std::path::Path>>,
+) -> Vec<String> {
+    let mut found = Vec::new();
+    for path in paths {
+        let Some(path) = path.as_ref().to_str() else { continue };
+        found.extend(facts.resolve(path, true).map(|entry| entry.path).filter(|real| real != path));
+        found.push(path.to_owned());
+    }
+    found
+}

@@ -12,9 +12,8 @@ use anyhow::{Context, Result};
 use super::workspace::{Item, Status, Workspace};
 use crate::base::places::{Places, may_be_root};
 use crate::base::request::{Request, Site};
-use crate::capabilities::facts::{
-    Entry, Facts, Kind, MAX_TEXT, State, folded, matches, resolve_with,
-};
+use crate::base::wildcard::matches;
+use crate::capabilities::facts::{Entry, Facts, Kind, MAX_TEXT, State, folded, resolve_with};
 use crate::gate::Machine;
 use crate::stores::config::{Either, Scope};
 

@@ -2,24 +2,11 @@
 
 use indexmap::IndexMap;
 use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use jsonc_parser::{CollectOptions, ast};
 
 use super::error::ConfigError;
 use super::node::{self, MAX_DEPTH, Node, Value};
-
-/// The rest of JSON5 stays out, so that editors and toolgate agree on what a file says.
-const JSONC: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+use crate::base::text_file::JSONC;
 
 /// A file with nothing but comments is an empty object.
 pub(super) fn parse(text: &str, warnings: &mut Vec<ConfigError>) -> Result<Node, ConfigError> {

@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::{Config, Rule};
+use crate::base::wildcard::covers;
 
 /// Generated from the built-in ruleset's tables. A `*` stands for any subcommand.
 const EFFECT_NAMES: &str = include_str!("../../../data/effect-names.txt");
@@ -113,28 +114,4 @@ fn never_matches(Rule { surface, pattern, .. }: &Rule) -> Option<String> {
     (surface == "bash" && joins && !compound && !pattern.contains(['"', '\'', '(', '`'])).then(
         || "each command of a list or pipeline is matched alone; write a rule for each".into(),
     )
-}
-
-/// Whether the pattern `wide` matches every text that the pattern `narrow` does. It may miss a
-/// cover, and never claims a false one.
-pub(super) fn covers(wide: &str, narrow: &str) -> bool {
-    let (mut wide, mut narrow, mut star) = (wide.chars(), narrow.chars(), None);
-    loop {
-        let wanted = wide.next();
-        if wanted == Some('*') {
-            star = Some((wide.clone(), narrow.clone()));
-            continue;
-        }
-        match (wanted, narrow.next()) {
-            (None, None) => return true,
-            (Some(a), Some(b)) if a == b || a == '?' && b != '*' => {}
-            _ => {
-                let Some((after, resume)) = &mut star else { return false };
-                if resume.next().is_none() {
-                    return false;
-                }
-                (wide, narrow) = (after.clone(), resume.clone());
-            }
-        }
-    }
 }

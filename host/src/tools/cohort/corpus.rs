@@ -1,8 +1,6 @@
 //! Labelled calls to replay: the shipped ones, and the user's own.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
@@ -10,6 +8,7 @@ use indexmap::map::Entry;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value, json};
 
+use crate::base::text_file;
 use crate::stores::cohorts::{Call, Plan, Planned, Store, sha256};
 
 const SHIPPED: &str = include_str!("../../../corpus/judge.jsonl");
@@ -67,7 +66,8 @@ impl Corpus {
         corpus.add(SHIPPED_NAME, SHIPPED)?;
         for path in files {
             let name = path.display().to_string();
-            let text = read(path).with_context(|| format!("cannot read the corpus {name}"))?;
+            let text = text_file::read(path, MAX_FILE_BYTES)
+                .with_context(|| format!("cannot read the corpus {name}"))?;
             corpus.add(&name, &text)?;
         }
         Ok(corpus)
@@ -170,11 +170,4 @@ impl Corpus {
             files.join(" and ")
         )
     }
-}
-
-fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let length = File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(length as u64 <= MAX_FILE_BYTES, "it is over {} MiB", MAX_FILE_BYTES >> 20);
-    String::from_utf8(bytes).context("save it as UTF-8")
 }

@@ -8,13 +8,15 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::facts::Facts;
+use super::redact::Secrets;
 use super::report::Refusal;
 use super::store::Root;
 use super::{Action, Arguments, Jobs, TOOL};
 use crate::base::deadline::Deadline;
 use crate::base::limits::Limits;
-use crate::base::request::Site;
-use crate::base::verdict::Verdict;
+use crate::base::request::{Request, Site};
+use crate::base::verdict::{Origin, Verdict};
+use crate::gate::Gate;
 use crate::sandbox::{Call, Opinion, Run, Tape};
 use crate::stores::config::Config;
 use crate::stores::grants::{Approvals, Ask, Exact};
@@ -55,10 +57,10 @@ pub(super) fn seek(
     let lock = changes.then(|| root.lock()).transpose()?;
 
     let site = Site { cwd: jobs.cwd.to_string_lossy().into(), ..Site::default() };
-    let call = Arc::new(Call { tool: TOOL.into(), input, site, user_messages: Vec::new() });
+    let call = Arc::new(Call { tool: TOOL.into(), input, site, user_messages: Vec::new(), links: None });
     let ask_authority =
         |consent| consult(jobs, &config, &call, &facts.json(root, &config, consent));
-    let mut opinion = ask_authority(false)?;
+    let (mut opinion, mut origin) = ask_authority(false)?;
     if opinion.verdict == Verdict::Ask {
         let (ask, approvals) =
             (ask_of(jobs, &config, &facts, request, &opinion), Approvals::new(&jobs.places));
@@ -77,10 +79,14 @@ pub(super) fn seek(
             };
             return Ok(Admission::NeedsConsent(refusal, ask.into()));
         }
-        opinion = ask_authority(true)?;
+        (opinion, origin) = ask_authority(true)?;
     }
     if opinion.verdict != Verdict::Allow {
-        return Ok(Admission::Refused(Refusal::new(disposition(&opinion), opinion.reason.clone())));
+        let refusal = Refusal::new(disposition(&opinion), opinion.reason.clone());
+        drop(lock);
+        // The refusal stands even if it cannot be written down.
+        let _ = record(jobs, &config, request, origin, &refusal);
+        return Ok(Admission::Refused(refusal));
     }
     Ok(Admission::Admitted(Box::new(Order {
         action: serde_json::from_value(opinion.note("action").into())
@@ -98,7 +104,12 @@ pub(super) fn seek(
 }
 
 /// The built-in component's opinion, unless a custom one's is stricter.
-fn consult(jobs: &Jobs, config: &Config, call: &Arc<Call>, facts: &Value) -> Result<Opinion> {
+fn consult(
+    jobs: &Jobs,
+    config: &Config,
+    call: &Arc<Call>,
+    facts: &Value,
+) -> Result<(Opinion, Origin)> {
     let (operator, limits) = (config.jobs(), Limits::default());
     let shown = json!({ "profiles": operator.profiles, "maxConcurrent": operator.max_concurrent, "preauthorize": operator.preauthorize });
     let ask = |entry: Option<&crate::stores::config::ComponentEntry>| {
@@ -118,13 +129,37 @@ fn consult(jobs: &Jobs, config: &Config, call: &Arc<Call>, facts: &Value) -> Res
     };
     let builtin = ask(None)?;
     if builtin.verdict == Verdict::Deny || operator.component.is_none() {
-        return Ok(builtin);
+        return Ok((builtin, Origin::Builtin));
     }
     let mut custom = ask(operator.component.as_ref())?;
     // What is to be done stays the built-in one's to say.
     custom.notes.retain(|(name, _)| name == "disposition");
     custom.notes.extend(builtin.notes.iter().filter(|(name, _)| name != "disposition").cloned());
-    Ok(if custom.verdict > builtin.verdict { custom } else { builtin })
+    Ok(if custom.verdict > builtin.verdict {
+        (custom, Origin::Component)
+    } else {
+        (builtin, Origin::Builtin)
+    })
+}
+
+/// Writes a refusal to the audit log.
+fn record(
+    jobs: &Jobs,
+    config: &Config,
+    request: &Value,
+    by: Origin,
+    refusal: &Refusal,
+) -> Result<()> {
+    // The log knows a credential only by its look.
+    let secrets = Secrets::of(&config.jobs().env);
+    let mut input = request.clone();
+    secrets.mask_json(&mut input);
+    let reason = secrets.mask(&format!("{} ({})", refusal.reason, refusal.disposition));
+    let gate = Gate::builder(jobs.places.clone()).sandbox(jobs.sandbox.clone()).build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(gate.refuse(Request::new(TOOL, input, &jobs.cwd), by, reason));
+    runtime.shutdown_background();
+    Ok(())
 }
 
 fn disposition(opinion: &Opinion) -> &str {

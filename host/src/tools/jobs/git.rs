@@ -24,8 +24,8 @@ const CARRIED: [&str; 6] = [
     "core.symlinks",
     "core.ignoreCase",
 ];
-/// For each step of a diff. The job can leave a pipe where git would read a file.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// For a whole diff. The job can leave a pipe where git would read a file.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The user's checkout, as it was when a job was admitted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -112,7 +112,7 @@ impl Repository {
             repository: self,
             dir: job.join("git"),
             worktree: job.join("worktree"),
-            patience: PATIENCE,
+            deadline: Some(Instant::now() + PATIENCE),
         };
         // Left by a supervisor that was killed.
         let _ = fs::remove_file(git.dir.join("index.lock"));
@@ -144,7 +144,7 @@ impl Repository {
             repository: self,
             dir: dir.to_owned(),
             worktree: worktree.to_owned(),
-            patience: Duration::MAX,
+            deadline: None,
         };
         let format = if self.sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
         git.run(["init", "--quiet", "--template=", format])?;
@@ -175,7 +175,7 @@ struct Git<'a> {
     repository: &'a Repository,
     dir: PathBuf,
     worktree: PathBuf,
-    patience: Duration,
+    deadline: Option<Instant>,
 }
 
 impl Git<'_> {
@@ -234,15 +234,16 @@ impl Git<'_> {
     }
 
     fn write(&self, command: &mut Command, output: File) -> Result<()> {
-        let (errors, start) = (tempfile::tempfile()?, Instant::now());
+        let in_time = || self.deadline.is_none_or(|deadline| Instant::now() < deadline);
+        let errors = tempfile::tempfile()?;
         let spawned = command.stdout(output).stderr(errors.try_clone()?).spawn();
         let mut git = spawned.context("cannot run git; jobs need it on PATH")?;
-        while git.try_wait()?.is_none() && start.elapsed() < self.patience {
+        while git.try_wait()?.is_none() && in_time() {
             std::thread::sleep(Duration::from_millis(2));
         }
         git.kill()?;
         let (status, place) = (git.wait()?, self.worktree.display());
-        ensure!(start.elapsed() < self.patience, "git gave no diff in time, in {place}");
+        ensure!(in_time(), "git gave no diff in time, in {place}");
         let errors = content(errors)?;
         ensure!(
             status.success(),

@@ -56,6 +56,15 @@ impl Secrets {
         text
     }
 
+    pub(super) fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.mask(text),
+            Value::Array(items) => items.iter_mut().for_each(|it| self.mask_json(it)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| self.mask_json(it)),
+            _ => {}
+        }
+    }
+
     /// Copies a patch with only these values masked. Anything more, and it would no longer apply.
     pub(super) fn copy(&self, mut from: impl BufRead, mut to: impl Write) -> io::Result<()> {
         let (mut text, longest) = (Vec::new(), self.0.first().map_or(0, String::len));

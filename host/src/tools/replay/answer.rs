@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use crate::base::decision::{Decision, Hold, Operation};
 use crate::base::verdict::{Origin, Verdict};
-use crate::gate::AUTHORIZER_FAILED;
 use crate::stores::audit::Record;
 
 /// The rules' answer to a call. Ordered from the loosest to the strictest.
@@ -109,7 +108,7 @@ pub(super) fn was_settled(record: &Record) -> bool {
         | Origin::AuthorizerUser
         | Origin::AuthorizerParent
         | Origin::AuthorizerDenying => true,
-        Origin::Fault => record.reason.starts_with(AUTHORIZER_FAILED),
+        Origin::Fault => record.authorizer_failed,
         Origin::Global
         | Origin::Project
         | Origin::Agent

@@ -12,7 +12,7 @@ use super::answer::{Answer, Standing};
 use super::changes::{Changes, Retrial};
 use super::{Replayer, alteration, doubt, other_builtin};
 use crate::base::request::Site;
-use crate::base::verdict::Origin;
+use crate::base::verdict::{Origin, Verdict};
 use crate::sandbox::World;
 use crate::stores::audit::Record;
 use crate::stores::components::{component_file, is_copy_of};
@@ -143,8 +143,8 @@ impl Diff {
 
     async fn compare(&mut self, record: &Record) -> Result<()> {
         let before = Answer::recorded(record);
-        // A request that was refused before the gate knew its site is refused under any config.
-        if record.site.is_none() && before.is_fault() {
+        // A request that was refused before the gate knew its site is refused under any rules.
+        if record.site.is_none() && before.rules.verdict == Verdict::Deny {
             self.changes.same();
             return Ok(());
         }

@@ -57,8 +57,10 @@ impl Replayer {
 
     /// The site and the configs that a record was decided with.
     fn setting<'a>(&mut self, record: &'a Record) -> Result<(&'a Site, Loaded)> {
-        let (site, trusted) = (record.site.as_ref().zip(record.configs.first()))
-            .with_context(|| format!("it was denied before it had a config: {}", record.reason))?;
+        let (site, trusted) =
+            (record.site.as_ref().zip(record.configs.first())).with_context(|| {
+                format!("it was denied before the rulesets saw it: {}", record.reason)
+            })?;
         let configs = Loaded {
             trusted: self.snapshot(trusted)?,
             with_untrusted: record.configs.get(1).map(|it| self.snapshot(it)).transpose()?,

@@ -1,7 +1,7 @@
 //! How two patterns of one surface relate. Where that cannot be known, they overlap, and neither
 //! includes the other.
 
-use crate::stores::config::lint::covers;
+use crate::base::wildcard::covers;
 
 const PATH_TOOLS: [&str; 6] = ["read", "write", "edit", "grep", "find", "ls"];
 

@@ -32,8 +32,6 @@ use crate::base::places::Places;
 use crate::stores::config::jobs::Dirty;
 
 const POLL: Duration = Duration::from_millis(50);
-/// For the last diff. A job can make git wait for ever, by a named pipe.
-const SAVING: Duration = Duration::from_secs(120);
 const FILES_LISTED: usize = 100;
 
 /// Runs the job until it ends. Standard input holds its lock.
@@ -66,10 +64,7 @@ pub(crate) fn run(places: &Places, id: &str) -> Result<()> {
     runtime.shutdown_timeout(Duration::from_secs(5));
     // A thread that was making the worktree may have started one more `git`.
     processes::end_descendants(None);
-    let (saving, (done, saved)) = (journal.clone(), std::sync::mpsc::channel());
-    std::thread::spawn(move || done.send(save_changes(&saving.job)));
-    let saved =
-        saved.recv_timeout(SAVING).unwrap_or_else(|_| Err(anyhow!("git gave no diff in time")));
+    let saved = save_changes(&journal.job);
     processes::end_descendants(None);
     journal.end(ending.and_then(|state| saved.map(|()| state)))
 }
