@@ -16,10 +16,10 @@ use indexmap::IndexMap;
 use super::NewRule;
 use super::pattern::{has_paths, includes, overlap};
 use crate::base::verdict::Verdict;
+use crate::base::wildcard::covers;
 use crate::stores::config::document::{Action, Map};
 use crate::stores::config::error::{printable, quote};
 use crate::stores::config::layer::Layer;
-use crate::stores::config::lint::covers;
 use crate::stores::config::values::Either;
 
 type Surfaces = IndexMap<String, Surface>;
