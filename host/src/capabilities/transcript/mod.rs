@@ -43,7 +43,7 @@ pub(crate) struct Transcript {
 
 impl Transcript {
     /// Reads a file of at most [`MAX_BYTES`].
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         (Reading::of_file(path).and_then(Reading::finish)).with_context(|| unreadable(path))
     }
 
@@ -58,7 +58,8 @@ impl Transcript {
     }
 
     /// Reads one row a line, or a JSON array of rows.
-    pub fn parse(text: &str) -> Result<Self> {
+    #[cfg_attr(not(test), allow(dead_code, reason = "the fuzz target calls it"))]
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         Reading::of(text.as_bytes())?.finish()
     }
 }
