@@ -21,22 +21,22 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub fn until(deadline: Instant) -> Self {
+    pub(super) fn until(deadline: Instant) -> Self {
         Self { deadline, entries: MAX_ENTRIES, bytes: MAX_BYTES }
     }
 
-    pub fn in_time(&self) -> Option<()> {
+    pub(super) fn in_time(&self) -> Option<()> {
         (Instant::now() < self.deadline).then_some(())
     }
 
     /// Pays for one entry of a folder or an index.
-    pub fn entry(&mut self) -> Option<()> {
+    pub(super) fn entry(&mut self) -> Option<()> {
         self.entries = self.entries.checked_sub(1)?;
         self.in_time()
     }
 
     /// Pays for bytes that are about to be read.
-    pub fn bytes(&mut self, count: u64) -> Option<()> {
+    pub(super) fn bytes(&mut self, count: u64) -> Option<()> {
         self.bytes = self.bytes.checked_sub(count)?;
         self.in_time()
     }

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
+use rustix::io::Errno;
 
 use super::Kind;
 
@@ -22,7 +23,7 @@ const OWN_STREAMS: [&str; 3] = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
 /// Looks at each path once, so it must not outlive a decision.
 #[derive(Default)]
-pub(super) struct Resolver(RefCell<HashMap<OsString, Option<Kind>>>);
+pub(super) struct Resolver(RefCell<BTreeMap<OsString, Option<Kind>>>);
 
 impl Resolver {
     /// The real path, and what is there. `None` for a relative path, a loop of links, or a folder
@@ -106,14 +107,13 @@ pub(crate) fn resolve_with(
 }
 
 fn kind_at(path: &Path) -> Option<Kind> {
-    match path.symlink_metadata().map(|metadata| metadata.file_type()) {
-        Ok(kind) if kind.is_symlink() => Some(Kind::Link),
-        Ok(kind) if kind.is_dir() => Some(Kind::Folder),
-        Ok(kind) if kind.is_file() => Some(Kind::File),
-        Ok(kind) if kind.is_block_device() => Some(Kind::BlockDevice),
+    match rustix::fs::lstat(path).map(|stat| FileType::from_raw_mode(stat.st_mode)) {
+        Ok(FileType::Symlink) => Some(Kind::Link),
+        Ok(FileType::Directory) => Some(Kind::Folder),
+        Ok(FileType::RegularFile) => Some(Kind::File),
+        Ok(FileType::BlockDevice) => Some(Kind::BlockDevice),
         Ok(_) => Some(Kind::Other),
-        Err(error) => matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-            .then_some(Kind::Missing),
+        Err(error) => matches!(error, Errno::NOENT | Errno::NOTDIR).then_some(Kind::Missing),
     }
 }
 

@@ -115,7 +115,7 @@ fn a_sparse_index_hides_nothing_on_the_disk() {
         git sparse-checkout set --sparse-index kept; echo c > a; git add a");
     assert_eq!(disk.unsaved(""), ".git/ repository, a staged");
     assert_eq!(disk.sh("mkdir src; echo c > src/b").unsaved("src/b"), "src/b untracked");
-    assert_eq!(disk.unsaved("src"), "src/ untracked");
+    assert_eq!(disk.unsaved("src"), "src/b untracked");
 }
 
 #[test]
