@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::places::Places;
 use crate::base::request::{Request, Site};
-use crate::capabilities::facts::{DiskFacts, Facts, workspace_of};
+use crate::capabilities::facts::{DiskFacts, Facts, spellings};
 
 /// All that the gate learns of the disk and the environment. A test or a service supplies its own.
 /// The methods may block, and the decision's deadline covers them.
@@ -23,12 +23,17 @@ pub trait Machine: Send + Sync {
 #[derive(Debug, Clone)]
 pub struct LocalMachine {
     places: Places,
+    /// Asked once: after an upgrade, Linux would add " (deleted)" to it.
+    binary: Vec<String>,
 }
 
 impl LocalMachine {
     /// This machine, as the user with these folders sees it.
     pub fn new(places: Places) -> Self {
-        Self { places }
+        let written = std::env::current_exe().ok();
+        let real = written.as_ref().and_then(|it| it.canonicalize().ok()).filter(|it| Some(it) != written.as_ref());
+        let binary = real.iter().chain(&written).filter_map(|it| Some(it.to_str()?.into()));
+        Self { places, binary: binary.collect() }
     }
 }
 
@@ -36,18 +41,19 @@ impl Machine for LocalMachine {
     fn locate(&self, request: &Request, deadline: Instant) -> Result<Site> {
         let Places { user_home, state, pi_agent, temp, .. } = &self.places;
         let disk = &mut DiskFacts::new(None, Vec::new(), None, deadline);
-        let mut real = |name: &str, path: &Path| {
+        let real = |disk: &mut DiskFacts, name: &str, path: &Path| {
             ensure!(path.is_absolute(), "{name} must be an absolute path, not {path:?}");
             let path = path.to_str().with_context(|| format!("{name} {path:?} is not UTF-8"))?;
             Ok(disk.resolve(path, true).map_or_else(|| path.to_owned(), |entry| entry.path))
         };
 
-        let cwd = real("`cwd`", &request.cwd)?;
-        let home = user_home.as_deref().map(|home| real("the home folder", home)).transpose()?;
+        let cwd = real(disk, "`cwd`", &request.cwd)?;
+        let home =
+            user_home.as_deref().map(|home| real(disk, "the home folder", home)).transpose()?;
         let home_path = home.as_deref().map(Path::new);
         let workspace = (request.workspace.clone())
-            .or_else(|| workspace_of(Path::new(&cwd), home_path))
-            .map(|root| real("`workspace`", &root))
+            .or_else(|| disk.workspace_of(Path::new(&cwd), home_path))
+            .map(|root| real(disk, "`workspace`", &root))
             .transpose()?
             .filter(|root| root != "/" && !home_path.is_some_and(|home| home.starts_with(root)));
         // A link is the agent's own where it stands. Its target need not be.
@@ -59,7 +65,7 @@ impl Machine for LocalMachine {
         Ok(Site {
             own_files,
             scratch: spellings(disk, temp),
-            state: spellings(disk, [state].into_iter().chain(&std::env::current_exe())),
+            state: [spellings(disk, [state]), self.binary.clone()].concat(),
             agent_folders: spellings(disk, pi_agent),
             config_files: Vec::new(),
             cwd,
@@ -72,18 +78,4 @@ impl Machine for LocalMachine {
         let path = |text: &Option<String>| text.as_ref().map(PathBuf::from);
         Box::new(DiskFacts::new(path(&site.workspace), roots.to_vec(), path(&site.home), deadline))
     }
-}
-
-/// Each path with its links resolved, and as it is written too: to replace a link on the way is
-/// as good as to change its target.
-pub(super) fn spellings<'a>(
-    facts: &mut dyn Facts,
-    paths: impl IntoIterator<Item = &'a PathBuf>,
-) -> Vec<String> {
-    let mut found = Vec::new();
-    for path in paths.into_iter().filter_map(|path| path.to_str()) {
-        found.extend(facts.resolve(path, true).map(|entry| entry.path).filter(|real| real != path));
-        found.push(path.to_owned());
-    }
-    found
 }

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
@@ -71,7 +71,13 @@ impl CodeCache {
         // SAFETY: only this user can have written the file and its folder. toolgate puts nothing
         // there but the output of `Component::serialize`, and replaces files by rename, so a
         // mapped file never changes.
-        unsafe { Component::deserialize_file(&self.engine, path) }
+        unsafe { Component::deserialize_file(&self.engine, path) }.or_else(|_| {
+            // A `noexec` disk lets code be read but not mapped, and `/dev/fd` may be missing.
+            let mut code = vec![0; usize::try_from(file.metadata()?.len())?];
+            file.read_exact_at(&mut code, 0)?;
+            // SAFETY: as above.
+            unsafe { Component::deserialize(&self.engine, code) }
+        })
     }
 
     fn name(&self, key: &str) -> String {

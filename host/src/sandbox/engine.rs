@@ -1,13 +1,11 @@
 //! The settings of the Wasm engine.
 
-use std::thread;
-use std::time::Duration;
-
 use anyhow::{Context, Result};
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use rustix::process::{Resource, getrlimit};
+use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-/// How often a running guest is made to look at its deadline.
-const TICK: Duration = Duration::from_millis(50);
+use super::meter::CORE_ITEMS;
+use crate::base::clock;
 
 /// Well below the 2 MiB of the threads and fibers that run guests: an overflow of the native stack
 /// would abort the process, where this one traps.
@@ -20,30 +18,37 @@ const SLOTS: u32 = 1_000;
 pub(super) enum Allocation {
     /// Cheapest for one decision.
     OnDemand,
+    /// A pool that takes any component that `OnDemand` would.
     Pooled,
+    /// A pool in which no component takes many slots.
+    Shared,
 }
 
 /// A slot's memory is put back to the component's image before it is used again, so nothing passes
 /// from one decision to the next.
-fn pool() -> PoolingAllocationConfig {
+fn pool(allocation: Allocation) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(SLOTS)
         .total_core_instances(8 * SLOTS)
         .total_memories(SLOTS)
         .total_tables(4 * SLOTS)
         .total_stacks(SLOTS)
-        // So that no component takes many slots.
-        .max_core_instances_per_component(32)
-        .max_memories_per_component(2)
-        .max_tables_per_component(8)
+        .max_core_instances_per_component(CORE_ITEMS as u32)
         .max_unused_warm_slots(32)
         .linear_memory_keep_resident(2 << 20)
         .table_keep_resident(64 << 10)
         .pagemap_scan(Enabled::Auto);
+    if allocation == Allocation::Shared {
+        pool.max_memories_per_component(2).max_tables_per_component(8);
+    } else {
+        pool.max_memories_per_module(CORE_ITEMS as u32)
+            .max_tables_per_module(CORE_ITEMS as u32)
+            .table_elements(1 << 20);
+    }
     pool
 }
 
-/// A metered, deterministic engine, with a thread that advances its epoch while it lives.
+/// A metered, deterministic engine, whose epoch advances while it lives.
 pub(super) fn start(allocation: Allocation) -> Result<Engine> {
     let mut config = Config::new();
     config
@@ -57,21 +62,19 @@ pub(super) fn start(allocation: Allocation) -> Result<Engine> {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);
-    if allocation == Allocation::Pooled {
-        config.allocation_strategy(pool());
+    if getrlimit(Resource::As).current.is_some() {
+        // Under `ulimit -v`, the code checks its bounds, where else 4 GiB for each memory would.
+        config.memory_reservation(0).memory_guard_size(0).memory_reservation_for_growth(16 << 20);
+    } else if allocation != Allocation::OnDemand {
+        config.allocation_strategy(pool(allocation));
     }
-    let engine = Engine::new(&config)?;
+    // A pool reserves terabytes, which a small address space or strict overcommit refuses.
+    let engine = Engine::new(&config).or_else(|_| {
+        Engine::new(config.allocation_strategy(InstanceAllocationStrategy::OnDemand))
+    })?;
 
     let weak = engine.weak();
-    thread::Builder::new()
-        .name("toolgate-epoch".into())
-        .spawn(move || {
-            loop {
-                thread::sleep(TICK);
-                let Some(engine) = weak.upgrade() else { break };
-                engine.increment_epoch();
-            }
-        })
+    clock::watch(move || weak.upgrade().inspect(Engine::increment_epoch).is_some())
         .context("cannot start the thread that enforces deadlines")?;
     Ok(engine)
 }

@@ -7,7 +7,7 @@ use wasmtime::{ResourceLimiter, Trap};
 use crate::base::limits::{self, Limits};
 
 /// Core instances, memories or tables in one component, which holds several of each.
-const CORE_ITEMS: usize = 32;
+pub(super) const CORE_ITEMS: usize = 32;
 
 /// A limit that a guest ran into.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -125,6 +125,15 @@ impl ResourceLimiter for Meter {
         Ok(true)
     }
 
+    // By default the guest would be told, and could go on.
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        Err(Exhausted::Memory.into())
+    }
+
+    fn table_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        Err(Exhausted::Memory.into())
+    }
+
     fn instances(&self) -> usize {
         CORE_ITEMS
     }
@@ -176,5 +185,28 @@ impl<A: Size, B: Size> Size for (A, B) {
 impl<T> Size for wasmtime::component::Resource<T> {
     fn size(&self) -> usize {
         size_of::<Self>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wasmtime::{Engine, Instance, Module, Store};
+
+    use super::*;
+
+    #[test]
+    fn growth_that_fails_below_the_limit_traps_too() {
+        for (item, growth) in [
+            ("(memory 1 1)", "(memory.grow (i32.const 1))"),
+            ("(table 1 1 funcref)", "(table.grow (ref.null func) (i32.const 1))"),
+        ] {
+            let text = format!("(module {item} (func $grow (drop {growth})) (start $grow))");
+            let engine = Engine::default();
+            let module = Module::from_binary(&engine, &wat::parse_str(text).unwrap()).unwrap();
+            let mut store = Store::new(&engine, Meter::new(&Limits::default(), 0, Instant::now()));
+            store.limiter(|meter| meter);
+            let error = Instance::new(&mut store, &module, &[]).unwrap_err();
+            assert_eq!(error.downcast_ref(), Some(&Exhausted::Memory), "{item}");
+        }
     }
 }
