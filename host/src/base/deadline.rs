@@ -1,5 +1,6 @@
 //! The one deadline of a decision, and work that must not outlast it or panic through the gate.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,8 @@ pub(crate) enum Stopped {
     Panicked(#[from] tokio::task::JoinError),
     #[error("it crashed")]
     Caught,
+    #[error("no thread could be started; check `ulimit -a`")]
+    NoThread,
 }
 
 /// A point in time that is shared by the worker and the waiter.
@@ -40,6 +43,10 @@ impl Deadline {
 
     pub(crate) fn instant(&self) -> Instant {
         *lock(&self.0)
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     /// Stops the clock for a first use's compiling, which has a limit of its own.
@@ -56,7 +63,9 @@ impl Deadline {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Stopped> {
-        self.watch(tokio::task::spawn_blocking(work)).await
+        // tokio panics if it can have no thread.
+        let task = catch_unwind(AssertUnwindSafe(|| tokio::task::spawn_blocking(work)));
+        self.watch(task.map_err(|_| Stopped::NoThread)?).await
     }
 
     pub(crate) async fn watch<T>(&self, mut task: JoinHandle<T>) -> Result<T, Stopped> {
@@ -81,7 +90,7 @@ pub(crate) async fn isolated<T: Send + 'static>(
 
 /// Turns a panic into an error, at less cost than a task.
 pub(crate) async fn caught<T>(work: impl Future<Output = T>) -> Result<T, Stopped> {
-    std::panic::AssertUnwindSafe(work).catch_unwind().await.map_err(|_| Stopped::Caught)
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| Stopped::Caught)
 }
 
 pub(crate) async fn isolated_on<T: Send + 'static>(

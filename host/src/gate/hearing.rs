@@ -128,7 +128,7 @@ impl Judge {
         let config = self.config.triage().and_then(rules::setting);
         let brief = Brief { model, judge: settings.guest_setting(), config };
         let run = Run {
-            call: Arc::new(Call { tool, input, site, user_messages }),
+            call: Arc::new(Call { tool, input, site, user_messages, links: None }),
             limits: parts.limits,
             deadline: Instant::now() + parts.limits.hearing.unwrap_or(settings.timeout()),
             tape: tape.clone(),

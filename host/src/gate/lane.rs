@@ -2,48 +2,90 @@
 //!
 //! Most calls need far less time than a change of thread, so they run where they are, on a small
 //! budget. One that fails there, for any reason, runs again in full on threads that yield to all others.
+//!
+//! Yielding is not enough. A container or a virtual machine has a quota of processor time, and once
+//! that is spent every thread stops, whatever its priority. So a tenant gets only a share of the time.
 
+use std::future::poll_fn;
+use std::num::NonZeroU32;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result, ensure};
+use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout_at;
+use tokio::time::{sleep, timeout_at};
 
-use crate::base::deadline::{Deadline, Stopped, lock};
+use crate::base::deadline::{Deadline, Stopped, isolated_on, lock};
 use crate::base::limits::Limits;
 
 /// Bytes of input beyond which a call does not try the small budget.
 const SHORT: usize = 8 << 10;
-/// Overruns of the small budget may take one part in this many of a thread's time, and a burst of
-/// them what [`CREDIT`] allows at that rate. Past that, a tenant's calls do not try.
-const SHARE: u32 = 50;
+/// The share of a thread that overruns of the small budget may take. Past it, a tenant's calls do
+/// not try.
+const OVERRUN_PERCENT: u32 = 2;
+/// A tenant may spend its share of this much time in one burst.
 const CREDIT: Duration = Duration::from_millis(500);
 /// Hearings at once. Each holds a slot of the shared pool for as long as its model takes.
 const HEARINGS: usize = 16;
+
+/// A share of one processor's time.
+struct Allowance {
+    percent: u32,
+    /// When all that was spent will have been earned.
+    paid: Mutex<Instant>,
+}
+
+impl Allowance {
+    fn new(percent: u32) -> Self {
+        Self { percent, paid: Instant::now().into() }
+    }
+
+    fn spend(&self, time: Duration) {
+        let paid = &mut *lock(&self.paid);
+        *paid = Instant::now().max(*paid) + time * 100 / self.percent;
+    }
+
+    /// How long until there is some to spend.
+    fn wait(&self) -> Duration {
+        lock(&self.paid).saturating_duration_since(Instant::now() + CREDIT)
+    }
+
+    /// Charges for processor time, since a slow thread may wait far longer than it runs.
+    fn charge<T>(&self, work: impl FnOnce() -> T) -> T {
+        let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let (start, result) = (now(), work());
+        self.spend(now().saturating_sub(start));
+        result
+    }
+}
 
 /// One tenant's share of the slow threads.
 pub(crate) struct Lane {
     background: Handle,
     turns: Arc<Semaphore>,
     hearings: Semaphore,
-    /// When its overruns so far will have been paid off.
-    debt: Mutex<Instant>,
+    overruns: Allowance,
+    time: Arc<Allowance>,
 }
 
 impl Lane {
-    pub(crate) fn new(background: Handle, width: usize) -> Self {
+    /// `percent` is of one processor. Each hundred is another call at once.
+    pub(crate) fn new(background: Handle, percent: NonZeroU32) -> Self {
         Self {
             background,
-            turns: Semaphore::new(width).into(),
+            turns: Semaphore::new(percent.get().div_ceil(100) as usize).into(),
             hearings: Semaphore::new(HEARINGS),
-            debt: Instant::now().into(),
+            overruns: Allowance::new(OVERRUN_PERCENT),
+            time: Allowance::new(percent.get()).into(),
         }
     }
 
     /// The small budget, if this call may try it. It is smaller where the tenant's own code runs.
     pub(super) fn sprint(&self, limits: &Limits, has_components: bool) -> Option<Limits> {
-        (*lock(&self.debt) < Instant::now() + CREDIT).then(|| Limits {
+        self.overruns.wait().is_zero().then(|| Limits {
             input: limits.input.min(SHORT),
             deadline: limits.deadline.min(Duration::from_millis(20)),
             fuel: limits.fuel.min(if has_components { 2_000_000 } else { 10_000_000 }),
@@ -54,8 +96,7 @@ impl Lane {
     }
 
     pub(super) fn overran(&self, spent: Duration) {
-        let debt = &mut *lock(&self.debt);
-        *debt = Instant::now().max(*debt) + spent * SHARE;
+        self.overruns.spend(spent);
     }
 
     /// Runs blocking work on a slow thread. The deadline covers the wait for a turn.
@@ -64,20 +105,62 @@ impl Lane {
         deadline: &Deadline,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Stopped> {
-        let turn = timeout_at(deadline.instant().into(), self.turns.clone().acquire_owned()).await;
-        let turn = turn.map_err(|_| Stopped::Late)?;
+        let turn = async {
+            let turn = self.turns.clone().acquire_owned().await;
+            let wait = self.time.wait();
+            if !wait.is_zero() {
+                sleep(wait).await;
+            }
+            turn
+        };
+        let turn = timeout_at(deadline.instant().into(), turn).await.map_err(|_| Stopped::Late)?;
         // The work holds the turn, also once nobody waits for it.
-        deadline.watch(self.background.spawn_blocking(move || (work(), drop(turn)).0)).await
+        let time = self.time.clone();
+        let work = move || (time.charge(work), drop(turn)).0;
+        deadline.watch(self.background.spawn_blocking(work)).await
     }
 
     /// Room for one more hearing, if there is any.
-    pub(super) fn hearing(&self) -> anyhow::Result<SemaphorePermit<'_>> {
-        let full = |_| anyhow::anyhow!("this tenant has {HEARINGS} hearings under way already");
-        self.hearings.try_acquire().map_err(full)
+    pub(super) fn hearing(&self) -> Result<SemaphorePermit<'_>> {
+        ensure!(self.time.wait() < CREDIT, "this tenant is over its `cpuPercent`");
+        let full = || format!("this tenant has {HEARINGS} hearings under way already");
+        self.hearings.try_acquire().ok().with_context(full)
     }
 
-    /// Where a tenant's triage runs.
-    pub(super) fn background(&self) -> &Handle {
-        &self.background
+    /// Runs a tenant's triage on the slow threads.
+    pub(super) async fn hear<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Stopped> {
+        let time = self.time.clone();
+        isolated_on(&self.background, async move {
+            let mut work = pin!(work);
+            poll_fn(|context| time.charge(|| work.as_mut().poll(context))).await
+        })
+        .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_tenant_over_its_share_waits_and_is_not_heard() {
+        let lane = Lane::new(Handle::current(), NonZeroU32::MIN);
+        let patience = Deadline::after(Duration::from_secs(60));
+        // Waiting costs nothing.
+        lane.run(&patience, || std::thread::sleep(Duration::from_millis(50))).await.unwrap();
+        assert!(lane.hearing().is_ok());
+
+        let clock = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+        let spin = move || {
+            let end = clock() + Duration::from_millis(300);
+            while clock() < end {}
+        };
+        lane.run(&patience, spin).await.unwrap();
+        let refused = lane.run(&Deadline::after(Duration::from_millis(200)), || ()).await;
+        assert!(matches!(refused, Err(Stopped::Late)));
+        assert!(lane.hearing().unwrap_err().to_string().contains("cpuPercent"));
     }
 }

@@ -31,7 +31,10 @@ impl LocalMachine {
     /// This machine, as the user with these folders sees it.
     pub fn new(places: Places) -> Self {
         let written = std::env::current_exe().ok();
-        let real = written.as_ref().and_then(|it| it.canonicalize().ok()).filter(|it| Some(it) != written.as_ref());
+        let real = written
+            .as_ref()
+            .and_then(|it| it.canonicalize().ok())
+            .filter(|it| Some(it) != written.as_ref());
         let binary = real.iter().chain(&written).filter_map(|it| Some(it.to_str()?.into()));
         Self { places, binary: binary.collect() }
     }

@@ -1,11 +1,10 @@
 //! Recorded authority: the config and the rulesets. All of it blocks, and one deadline covers it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::machine::spellings;
 use super::outcome::Outcome;
 use super::ruling::{self, Ballot};
 use super::{Case, Parts};
@@ -14,7 +13,7 @@ use crate::base::decision::Operation;
 use crate::base::limits::Limits;
 use crate::base::request::Request;
 use crate::base::verdict::Verdict;
-use crate::sandbox::{Analyser, Call, Policy, Ruleset, Run, SharedFacts, Tape};
+use crate::sandbox::{Analyser, Call, Links, Policy, Ruleset, Run, SharedFacts, Tape};
 use crate::stores::config::{ComponentEntry, Config, ConfigError, Loaded, Loader, Scope};
 
 /// Where the gate gets its config. [`Loader`] reads files, and a [`Loaded`] is itself for every
@@ -66,24 +65,44 @@ pub(super) fn apply(
     let deadline = deadline.instant();
 
     let roots = [loaded.trusted.workspace_roots(), &request.roots].concat();
-    let mut facts = parts.machine.facts(site, &roots, deadline);
-    site.config_files = spellings(facts.as_mut(), loaded.files.iter().chain(&request.guarded));
-    let facts = Arc::new(Mutex::new(facts));
-    let call =
-        Call { tool: request.tool.clone(), input, site: site.clone(), user_messages: Vec::new() };
-    let run = Run { call: Arc::new(call), limits, deadline, tape: tape.clone() };
+    let facts = Arc::new(Mutex::new(parts.machine.facts(site, &roots, deadline)));
+    let files = loaded.files.into_iter().chain(request.guarded.clone());
+    site.config_files = files.filter_map(|it| it.into_os_string().into_string().ok()).collect();
+    let call = Arc::new(Call {
+        tool: request.tool.clone(),
+        input,
+        site: site.clone(),
+        user_messages: Vec::new(),
+        links: Some(Links { facts: facts.clone(), spellings: OnceLock::new() }),
+    });
+    let run = Run { call, limits, deadline, tape: tape.clone() };
 
+    let outcome = strictest(benches, &run, &facts, &mut case.operations);
+    // What a guest was told goes on the record.
+    if let Some(spellings) = run.call.links.as_ref().and_then(|it| it.spellings.get()) {
+        site.config_files.clone_from(spellings);
+    }
+    outcome
+}
+
+/// The strictest answer among the configs. `kept` gets the operations as that config saw them.
+fn strictest(
+    benches: Vec<Bench>,
+    run: &Run,
+    facts: &SharedFacts,
+    kept: &mut Vec<Operation>,
+) -> Result<Outcome> {
     let mut strictest: Option<Outcome> = None;
     for bench in benches {
-        let (outcome, mut operations) = bench.decide(&run, &facts)?;
+        let (outcome, mut operations) = bench.decide(run, facts)?;
         let is_final = outcome.verdict() == Verdict::Deny;
         let both_ask = outcome.open().and(strictest.as_ref().and_then(Outcome::open)).is_some();
         if strictest.as_ref().is_none_or(|so_far| outcome.is_stricter_than(so_far)) {
             strictest = Some(outcome);
-            std::mem::swap(&mut case.operations, &mut operations);
+            std::mem::swap(kept, &mut operations);
         }
         if both_ask {
-            add_asks(&mut case.operations, operations);
+            add_asks(kept, operations);
         }
         if is_final {
             break;
@@ -117,7 +136,7 @@ fn checked_input(request: &Request, limits: &Limits) -> Result<String> {
         "the command has {command} bytes, and the limit is {}; put it in a script, or split it",
         limits.command
     );
-    let input = request.input.to_string();
+    let input = serde_json::to_string(&request.input)?;
     ensure!(
         input.len() <= limits.input,
         "the input has {} bytes, and the limit is {}; split the call",

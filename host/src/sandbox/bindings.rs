@@ -1,4 +1,5 @@
 //! The generated side of `wit/`. The worlds share one set of interface types.
+#![allow(unreachable_pub, reason = "the generated code exports these names again")]
 
 pub(super) mod builtin_world {
     wasmtime::component::bindgen!({
@@ -43,9 +44,9 @@ pub(super) mod authority_world {
     });
 }
 
-pub(crate) use builtin_world::toolgate::policy::{builtin, facts, log, request};
-pub(crate) use ruleset_world::toolgate::policy::answers;
-pub(crate) use triage_world::toolgate::policy::{model, opinions};
+pub use builtin_world::toolgate::policy::{builtin, facts, log, request};
+pub use ruleset_world::toolgate::policy::answers;
+pub use triage_world::toolgate::policy::{model, opinions};
 
 use crate::base::decision::Hold;
 use crate::base::verdict::Verdict;

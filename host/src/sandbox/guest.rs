@@ -3,7 +3,7 @@
 //! A handle is an index into a list that lives as long as the instance. Guests cannot forge one,
 //! and dropping one frees nothing, so the meter bounds the lists.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -11,11 +11,14 @@ use wasmtime::error::Context;
 use wasmtime::{Engine, Result, Store, UpdateDeadline};
 
 use super::bindings::{log, request};
+use super::inquiry::SharedFacts;
 use super::meter::{Meter, RunError};
 use super::tape::Tape;
+use crate::base::deadline::lock;
 use crate::base::decision::Intent;
 use crate::base::limits::{self, Limits};
 use crate::base::request::Site;
+use crate::capabilities::facts;
 
 /// The call as guests see it.
 pub(crate) struct Call {
@@ -25,9 +28,23 @@ pub(crate) struct Call {
     pub(crate) site: Site,
     /// Empty for a ruleset.
     pub(crate) user_messages: Vec<String>,
+    /// Where the site's `config_files` are only as they are written.
+    pub(crate) links: Option<Links>,
+}
+
+/// Follows the links in the config's paths, if a guest asks for them. Only a call that writes does.
+pub(crate) struct Links {
+    pub(crate) facts: SharedFacts,
+    pub(crate) spellings: OnceLock<Vec<String>>,
 }
 
 impl Call {
+    fn config_files(&self) -> &[String] {
+        let written = &self.site.config_files;
+        let Some(Links { facts, spellings }) = &self.links else { return written };
+        spellings.get_or_init(|| facts::spellings(lock(facts).as_mut(), written))
+    }
+
     pub(super) fn size(&self) -> usize {
         self.input.len() + self.user_messages.iter().map(String::len).sum::<usize>()
     }
@@ -182,7 +199,7 @@ impl<R: Role> request::HostCall for Guest<R> {
             "scratch" => &site.scratch,
             "own-files" => &site.own_files,
             "state" => &site.state,
-            "config-files" => &site.config_files,
+            "config-files" => self.call.config_files(),
             "agent-folders" => &site.agent_folders,
             _ => &[],
         };

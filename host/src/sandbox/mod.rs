@@ -25,7 +25,7 @@ use std::sync::Arc;
 use self::authority::Authority;
 pub(crate) use self::builtin::{Analyser, Finding};
 use self::engine::Allocation;
-pub(crate) use self::guest::{Call, Run};
+pub(crate) use self::guest::{Call, Links, Run};
 pub(crate) use self::inquiry::SharedFacts;
 pub(crate) use self::inspection::{Inspection, World};
 pub(crate) use self::load::LoadError;

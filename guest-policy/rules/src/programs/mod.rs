@@ -98,14 +98,12 @@ impl<'r, 'a> Run<'r, 'a> {
             return;
         }
         // `RM` is `rm` on a disk that ignores case.
-        let folded = name.to_lowercase();
-        let Some(node) = tables::program(name).or_else(|| tables::program(&folded)) else {
+        let exact = tables::program(name);
+        let Some(node) = exact.or_else(|| tables::program(&name.to_lowercase())) else {
             self.op.name = spelt.into();
             return self.unknown(program, args);
         };
-        if tables::program(name).is_none()
-            || spelt.contains('/') && !self.is_installed(program, node)
-        {
+        if exact.is_none() || spelt.contains('/') && !self.is_installed(program, node) {
             self.op.add(&effects::SCRIPT_RUN, spelt);
             self.executable_file(program, args);
         }

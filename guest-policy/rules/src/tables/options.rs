@@ -157,12 +157,24 @@ impl<'s> Parsed<'s> {
         own.chain(shared.map(|word| (word, None)))
     }
 
+    fn mentions(&self, mark: u8) -> bool {
+        let shared = self.levels.iter().map(|level| level.shared);
+        shared.chain([self.leaf().options]).any(|options| options.as_bytes().contains(&mark))
+    }
+
     pub fn is_open(&self) -> bool {
-        self.words().any(|(word, _)| word == "...")
+        self.mentions(b'.') && self.words().any(|(word, _)| word == "...")
     }
 
     fn find(&self, fits: impl Fn(&str) -> bool) -> Option<Flag<'s>> {
-        self.words().find_map(|(word, level)| {
+        self.find_with("", fits)
+    }
+
+    /// Takes apart only the words that have the first byte of `hint`, which any name that fits has.
+    fn find_with(&self, hint: &str, fits: impl Fn(&str) -> bool) -> Option<Flag<'s>> {
+        let may_fit =
+            |word: &str| hint.bytes().next().is_none_or(|it| word.bytes().any(|byte| byte == it));
+        self.words().filter(|(word, _)| may_fit(word)).find_map(|(word, level)| {
             let declaration = Declaration::new(word);
             declaration.names().any(&fits).then_some(Flag {
                 declaration,
@@ -264,7 +276,9 @@ impl<'s> Reader<'s, '_> {
         };
         let is_long = name.starts_with("--") || long_style;
         // In `-o=x` the value of a short option starts at the `=`.
-        let exact = self.parsed.find(same).filter(|_| is_long || name.len() > 2 || value.is_none());
+        let bare = name.trim_start_matches('-');
+        let exact = self.parsed.find_with(bare, same);
+        let exact = exact.filter(|_| is_long || name.len() > 2 || value.is_none());
         if let Some(flag) = exact {
             return self.take(Flag { doubtful, ..flag }, value);
         }
@@ -297,7 +311,10 @@ impl<'s> Reader<'s, '_> {
             |declared: &str| name.starts_with("--") && name.len() > 2 && declared.starts_with(name);
         let by_pattern = |declared: &str| declared.contains('*') && wildcard(declared, name);
         let numeric = |declared: &str| declared == "-#" && arg.part(&name[1..]).is_numeric();
-        if let Some(flag) = self.parsed.find(abbreviates) {
+        // Each search reads all the options, so those that cannot succeed are skipped.
+        let find =
+            |may_fit: bool, fits: &dyn Fn(&str) -> bool| may_fit.then(|| self.parsed.find(fits))?;
+        if let Some(flag) = find(name.starts_with("--"), &abbreviates) {
             // Which of several it means depends on the program's version, so all of them count.
             let others = self.parsed.words().map(|(word, level)| Flag {
                 declaration: Declaration::new(word),
@@ -310,8 +327,8 @@ impl<'s> Reader<'s, '_> {
             self.parsed.unrecognised.extend(others.first().map(|_| name.into()));
             self.parsed.flags.extend(others);
             self.take(Flag { doubtful: true, ..flag }, value);
-        } else if let Some(flag) =
-            self.parsed.find(by_pattern).or_else(|| self.parsed.find(numeric))
+        } else if let Some(flag) = find(self.parsed.mentions(b'*'), &by_pattern)
+            .or_else(|| find(self.parsed.mentions(b'#'), &numeric))
         {
             self.parsed.any_flag |= arg.is_unknown() && name.contains(HOLE);
             self.take(Flag { doubtful, ..flag }, value);
@@ -334,7 +351,10 @@ impl<'s> Reader<'s, '_> {
             let (name, rest) =
                 (format!("{}{letter}", &arg.text[..1]), &arg.text[at + letter.len_utf8()..]);
             let digit = |declared: &str| declared == "-#" && letter.is_ascii_digit();
-            let found = self.parsed.find(|it| it == name).or_else(|| self.parsed.find(digit));
+            let found = self
+                .parsed
+                .find_with(&name[1..], |it| it == name)
+                .or_else(|| self.parsed.find_with("#", digit));
             let Some(flag) = found.filter(|_| at <= LONGEST) else {
                 self.parsed.any_flag |= at > LONGEST;
                 self.unknown(arg, &name);

@@ -1,17 +1,22 @@
 //! `toolgate check --batch`: one request a line in, one decision a line out.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Stdout, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::check::{Checker, Format};
 use super::view;
+use crate::base::deadline::lock;
 use crate::base::decision::Decision;
+use crate::base::places::Places;
 use crate::base::request::Request;
 use crate::base::text_file;
+use crate::gate::GateBuilder;
+use crate::sandbox::Sandbox;
 use crate::stores::config::Global;
 
 /// Bytes in a line: room for the largest input, and a config.
@@ -21,11 +26,35 @@ const OPTIONAL: [&str; 3] = ["config", "workspace", "user_messages"];
 /// Warnings that are remembered, so that each is printed once.
 const WARNINGS: usize = 256;
 
+/// Answers that are not yet sent. They must outlive a decision that hangs.
+pub(super) struct Output(Arc<Mutex<BufWriter<Stdout>>>);
+
+impl Default for Output {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(BufWriter::with_capacity(64 << 10, io::stdout()))))
+    }
+}
+
+/// Sets a gate up for many calls, one after another.
+pub(super) fn equip(gate: GateBuilder, places: &Places, Output(out): &Output) -> GateBuilder {
+    let out = out.clone();
+    let gate = gate.on_calling_thread(move || {
+        let _ = lock(&out).flush();
+        view::tell("error", "the disk does not answer, so the next call was not decided");
+        std::process::exit(1)
+    });
+    // A cap on address space can leave room for one instance and not for a pool.
+    match Sandbox::pooled(Some(places.state.join("code"))) {
+        Ok(sandbox) => gate.sandbox(sandbox.into()),
+        Err(_) => gate,
+    }
+}
+
 pub(super) fn run(
     checker: &Result<Checker>,
     format: Format,
     input: impl Read,
-    out: &mut impl Write,
+    Output(out): &Output,
 ) -> Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, input);
     let mut line = Vec::new();
@@ -33,7 +62,7 @@ pub(super) fn run(
     for number in 1_u64.. {
         // The writer may be waiting for these answers before it sends more.
         if !input.buffer().contains(&b'\n') {
-            Checker::flush(checker, out)?;
+            Checker::flush(checker, &mut *lock(out))?;
         }
         line.clear();
         if input.by_ref().take(LINE + 1).read_until(b'\n', &mut line)? == 0 {
@@ -54,12 +83,13 @@ pub(super) fn run(
                 view::tell("warning", warning);
             }
         }
+        let out = &mut *lock(out);
         match format {
             Format::Json => view::json_line(out, &decision)?,
             Format::Text => view::summary(out, &call, &decision)?,
         }
     }
-    Ok(Checker::flush(checker, out)?)
+    Ok(Checker::flush(checker, &mut *lock(out))?)
 }
 
 /// The decision on a line, or on one that was too long, and the call's name for a person.
@@ -94,7 +124,7 @@ fn request(mut fields: Map<String, Value>, default_cwd: &Path) -> Result<Request
     // Other fields are the caller's own, but a misspelt `config` would change the answer unseen.
     for (given, known) in fields.keys().flat_map(|given| OPTIONAL.map(|known| (given, known))) {
         ensure!(
-            strsim::damerau_levenshtein(given, known) != 1,
+            strsim::osa_distance(given, known) != 1,
             "unknown field `{given}`; did you mean `{known}`?"
         );
     }

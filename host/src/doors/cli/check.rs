@@ -19,7 +19,7 @@ use crate::base::decision::Decision;
 use crate::base::places::Places;
 use crate::base::request::Request;
 use crate::base::verdict::Verdict;
-use crate::gate::{Denying, Gate};
+use crate::gate::{Denying, Gate, GateBuilder};
 use crate::stores::config::Global;
 
 #[derive(clap::Args)]

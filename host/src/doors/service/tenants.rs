@@ -23,8 +23,6 @@ const POLL: Duration = Duration::from_millis(200);
 const STALE: Duration = Duration::from_secs(1);
 /// Bytes, roughly, that the tenants in memory may take.
 const CAPACITY: usize = 128 << 20;
-/// A tenant's calls on the slow threads at once.
-const LANE_WIDTH: usize = 2;
 
 /// A tenant, as of one revision.
 pub(super) struct Tenant {
@@ -175,7 +173,7 @@ impl Tenants {
                     rate: RateLimiter::direct(governor::Quota::per_second(
                         quota.requests_per_second,
                     )),
-                    lane: Lane::new(app.background.clone(), LANE_WIDTH).into(),
+                    lane: Lane::new(app.background.clone(), quota.cpu_percent).into(),
                 })
             });
         known.usage.insert(id.to_owned(), usage.clone());

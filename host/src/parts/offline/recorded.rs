@@ -72,7 +72,7 @@ impl Machine for Recorded {
 
 struct Recall {
     memory: Arc<Memory>,
-    /// Those that the gate has yet to resolve. It does so before any guest runs, off the record.
+    /// Those that the gate has yet to resolve. It does so off the record.
     config_files: Vec<String>,
 }
 

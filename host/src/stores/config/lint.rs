@@ -60,15 +60,18 @@ pub(super) fn effect_problem(name: &str) -> Option<String> {
     if name == "guard.state" {
         return Some("no config changes this effect, which is always denied; remove it".into());
     }
+    let parts = name.split('.').count();
     let fits = |known: &str| {
-        known.split('.').count() == name.split('.').count()
+        known.split('.').count() == parts
             && known.split('.').zip(name.split('.')).all(|(known, part)| covers(known, part))
     };
     if EFFECT_NAMES.lines().any(|known| known == name || known.contains('*') && fits(known)) {
         return None;
     }
     let family = EFFECT_NAMES.lines().filter(|known| known.chars().next() == name.chars().next());
-    let nearest = family.map(|known| (strsim::damerau_levenshtein(known, name), known)).min();
+    // The distance costs the product of the lengths, and a repository may have written the name.
+    let close = family.filter(|known| known.len().abs_diff(name.len()) <= 3);
+    let nearest = close.map(|known| (strsim::damerau_levenshtein(known, name), known)).min();
     Some(match nearest {
         Some((..=3, known)) => format!("no effect has this name; did you mean \"{known}\"?"),
         _ => {
@@ -114,4 +117,16 @@ fn never_matches(Rule { surface, pattern, .. }: &Rule) -> Option<String> {
     (surface == "bash" && joins && !compound && !pattern.contains(['"', '\'', '(', '`'])).then(
         || "each command of a list or pipeline is matched alone; write a rule for each".into(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::effect_problem;
+
+    #[test]
+    fn only_a_name_of_about_the_right_length_gets_a_suggestion() {
+        assert!(effect_problem("git.comit").unwrap().ends_with("\"git.commit\"?"));
+        let long = format!("gx.{}", "x".repeat(4 << 20));
+        assert!(effect_problem(&long).unwrap().ends_with("a command's effects"));
+    }
 }

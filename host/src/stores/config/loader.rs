@@ -80,8 +80,8 @@ impl Loader {
             .chain(components.map(|entry| entry.path.clone()))
             .chain(trusted.parent().and_then(|parent| parent.token_file.clone()))
             .collect();
-        files.sort_unstable();
-        files.dedup();
+        files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        files.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
         Ok(Loaded { trusted, with_untrusted, ceiling: None, warnings, files })
     }
 

@@ -91,7 +91,11 @@ impl Session {
         self.read(&format!("bookmark {}", transcript.display())).unwrap_or_default()
     }
 
-    pub(crate) fn set_bookmark(&self, transcript: &Path, bookmark: impl Serialize) -> Result<()> {
+    pub(crate) fn set_bookmark(
+        &self,
+        transcript: &Path,
+        bookmark: impl Serialize + serde::de::DeserializeOwned,
+    ) -> Result<()> {
         let file = self.file(&format!("bookmark {}", transcript.display()).into());
         file.sweep_beside(LIFE);
         file.write(bookmark)

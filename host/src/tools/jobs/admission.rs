@@ -57,7 +57,8 @@ pub(super) fn seek(
     let lock = changes.then(|| root.lock()).transpose()?;
 
     let site = Site { cwd: jobs.cwd.to_string_lossy().into(), ..Site::default() };
-    let call = Arc::new(Call { tool: TOOL.into(), input, site, user_messages: Vec::new(), links: None });
+    let call =
+        Arc::new(Call { tool: TOOL.into(), input, site, user_messages: Vec::new(), links: None });
     let ask_authority =
         |consent| consult(jobs, &config, &call, &facts.json(root, &config, consent));
     let (mut opinion, mut origin) = ask_authority(false)?;

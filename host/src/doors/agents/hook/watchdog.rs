@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::base::clock;
 use crate::base::deadline::lock;
 
 /// The exit status with which every agent blocks, given a reason on standard error.
@@ -12,7 +13,6 @@ pub(crate) const BLOCK: u8 = 2;
 const READING: Duration = Duration::from_secs(10);
 /// Kept back from the agent's timeout, which starts before this process does.
 const MARGIN: Duration = Duration::from_secs(5);
-const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub(crate) struct Watchdog {
@@ -28,17 +28,18 @@ impl Watchdog {
         let last = now + timeout - MARGIN.min(timeout / 4);
         let due = Arc::new(Mutex::new(Some(last.min(now + READING))));
         let watched = due.clone();
-        std::thread::Builder::new().spawn(move || {
-            while lock(&watched).is_none_or(|due| Instant::now() < due) {
-                std::thread::sleep(TICK);
-            }
-            let _ = writeln!(
-                io::stderr(),
-                "toolgate: blocked, since the hook ran out of time; run `toolgate doctor`"
-            );
-            std::process::exit(BLOCK.into())
+        clock::watch(move || {
+            lock(&watched).is_none_or(|due| Instant::now() < due) || Self::fire()
         })?;
         Ok(Self { due, last })
+    }
+
+    pub(super) fn fire() -> ! {
+        let _ = writeln!(
+            io::stderr(),
+            "toolgate: blocked, since the hook ran out of time; run `toolgate doctor`"
+        );
+        std::process::exit(BLOCK.into())
     }
 
     pub(super) fn has_payload(&self) {

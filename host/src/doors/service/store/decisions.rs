@@ -31,7 +31,7 @@ pub(crate) struct Row {
 impl Store {
     /// Stores all of the rows, or none.
     pub(crate) async fn record(&self, rows: Vec<Row>) -> Result<()> {
-        let (mut rows, mut commit) = (rows.into_iter(), self.pool.begin().await?);
+        let (mut rows, mut commit) = (rows.into_iter(), self.log.begin().await?);
         for (power, sql) in INSERTS.iter().enumerate().rev() {
             while rows.len() >= 1 << power {
                 let insert = rows.by_ref().take(1 << power).fold(

@@ -44,6 +44,8 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub(crate) struct Store {
     pool: AnyPool,
+    /// One connection for the audit log, so that its pages and statements stay cached.
+    log: AnyPool,
 }
 
 impl Store {
@@ -97,10 +99,12 @@ impl Store {
                 .await
                 .context("cannot migrate the database; if a newer toolgate made it, upgrade")?;
         }
-        Ok(Self { pool })
+        let log = pool.options().clone().max_connections(1);
+        Ok(Self { log: log.connect_lazy_with((*pool.connect_options()).clone()), pool })
     }
 
     pub(crate) async fn close(&self) {
+        self.log.close().await;
         self.pool.close().await;
     }
 

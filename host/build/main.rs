@@ -1,5 +1,7 @@
 //! Hashes the built-in components, so that a process need not read them to find their machine code.
 
+mod layout;
+
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
@@ -11,5 +13,5 @@ fn main() -> io::Result<()> {
         println!("cargo::rerun-if-changed={file}");
         println!("cargo::rustc-env={}_SHA256={digest:x}", name.to_uppercase());
     }
-    Ok(())
+    layout::arrange()
 }

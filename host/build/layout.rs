@@ -1,0 +1,52 @@
+//! Lays a release binary out so that a hook starts fast. Most of a hook's time goes in page faults.
+//!
+//! The functions that a hook runs are put side by side, and the binary is linked at a fixed address,
+//! so that a megabyte of pointers need not be rewritten at each start.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+/// The starts of symbols. `benches/hot-functions` writes it, and a stale one only costs speed.
+const HOT: &str = include_str!("hot-functions.txt");
+
+pub fn arrange() -> io::Result<()> {
+    println!("cargo::rerun-if-env-changed=TOOLGATE_PIE");
+    if variable("PROFILE") != "release" || !variable("TARGET").ends_with("-linux-gnu") {
+        return Ok(());
+    }
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let script = out.join("hot.ld");
+    let sections = HOT.lines().map(|name| format!("*(.text.{name}* .text.unlikely.{name}*)\n"));
+    let sections: String = sections.collect();
+    fs::write(
+        &script,
+        format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;"),
+    )?;
+
+    let order = Some(format!("-T{}", script.display()));
+    let address = variable("TOOLGATE_PIE").is_empty().then(|| "-no-pie".to_owned());
+    for argument in order.into_iter().chain(address) {
+        if is_understood(&argument, &out)? {
+            println!("cargo::rustc-link-arg={argument}");
+        }
+    }
+    Ok(())
+}
+
+/// Whether a program that is linked with it runs. Not every linker reads such a script.
+fn is_understood(argument: &str, folder: &Path) -> io::Result<bool> {
+    let (source, program) = (folder.join("probe.rs"), folder.join("probe"));
+    fs::write(&source, "fn main() {}")?;
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.arg(source).arg("-o").arg(&program).args(["--target", &variable("TARGET")]);
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|it| it.status.success());
+    Ok(succeeds(rustc.arg(format!("-Clink-arg={argument}")))
+        && succeeds(&mut Command::new(program)))
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
