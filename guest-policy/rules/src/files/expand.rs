@@ -1,7 +1,9 @@
 //! Glob expansion against the facts.
 
-use super::{Disk, Selection, is_temp_root};
+use super::{Disk, Place, Selection, is_temp_root, loss::Loss};
+use crate::effect::effects;
 use crate::glob::Glob;
+use crate::intent::Operation;
 use crate::path;
 use crate::shell::{Arg, Doubt, HOLE};
 
@@ -26,6 +28,14 @@ impl Disk<'_> {
             && !pattern.contains("**")
             && !all.is_some_and(|it| is_temp_root(&it.real));
         let matches = exact.then(|| self.walk(pattern, &globs, cwd)).flatten();
+        if let Some(matches) = matches.as_ref().filter(|it| it.is_empty() || self.stirred) {
+            let (first, name) = (matches.first().unwrap_or(&word.text), path::name(pattern));
+            let mut open = self.open_globs.borrow_mut();
+            let kept = open.entry(first.clone()).or_insert_with(|| name.into());
+            if kept != name {
+                *kept = "*".into();
+            }
+        }
         match matches {
             Some(matches) if matches.is_empty() => vec![Arg { sweeps, ..word }],
             Some(matches) => {
@@ -39,6 +49,36 @@ impl Disk<'_> {
                 vec![Arg { doubt: Some(doubt), sweeps, ..word }]
             }
         }
+    }
+
+    /// The last name of the glob that gave this word, if it may match more than the facts show.
+    pub fn open_glob(&self, word: &Arg) -> Option<String> {
+        self.open_globs.borrow().get(&word.text).cloned()
+    }
+
+    /// Judges the arrival in a folder of files that are only known to fit a glob.
+    pub fn receive(&mut self, op: &mut Operation, folder: &Place, glob: &str, replaces: bool) {
+        self.guard(op, folder, true);
+        if let Some(loss) = replaces.then(|| self.loss_among(folder, glob)).flatten() {
+            op.add(&effects::FILE_OVERWRITE_UNSAVED, self.describe(&loss));
+        }
+    }
+
+    /// A glob without matches stays in the names that are made from it, as by `${file##*/}`.
+    pub(super) fn loss_behind_glob(&self, place: &Place) -> Option<Loss> {
+        let name = path::name(&place.real);
+        if !self.stirred || self.open_globs.borrow().is_empty() || !name.contains(['*', '?', '[']) {
+            return None;
+        }
+        self.loss_among(&self.locate(path::parent(&place.real), None, true)?, name)
+    }
+
+    fn loss_among(&self, folder: &Place, glob: &str) -> Option<Loss> {
+        let Some(names) = self.names_in(&folder.real) else { return self.loss(folder) };
+        let (hidden, glob) = (self.dotglob || glob.starts_with('.'), Glob::new(glob));
+        let fits = |name: &&String| (hidden || !name.starts_with('.')) && glob.matches(name);
+        let mut names = names.iter().filter(fits);
+        names.find_map(|name| self.loss(&self.locate(name, Some(&folder.real), true)?))
     }
 
     fn walk(&self, pattern: &str, globs: &[Glob], cwd: Option<&str>) -> Option<Vec<String>> {

@@ -47,7 +47,7 @@ impl Disk<'_> {
             Zone::Scratch => {
                 self.call.workspace.as_deref().filter(|root| within(root, real)).and(unknown())
             }
-            Zone::Workspace if self.unsettled && !self.is_in_build_folder(real) => unknown(),
+            Zone::Workspace if self.is_outdated(place) => unknown(),
             _ if !place.may_exist() || self.own.contains(real) && !place.is_folder() => None,
             Zone::External | Zone::Readable if self.remote => unknown(),
             Zone::External | Zone::Readable => Some(Loss::new(real, "external")),
@@ -60,6 +60,26 @@ impl Disk<'_> {
                 })
             }
         }
+    }
+
+    /// Whether git's earlier work in this call may have left the only copy of something here.
+    fn is_outdated(&self, place: &Place) -> bool {
+        let (real, is_folder) = (&place.real, place.is_folder());
+        if !place.may_exist() {
+            return self.unsettled
+                && !self.is_regenerable(real, true, true)
+                && !self.is_in_build_folder(real);
+        }
+        if !(self.unsettled || self.rewound) || self.is_regenerable(real, is_folder, false) {
+            return false;
+        }
+        // What git does not track stays as it is, though a stash can add to a folder.
+        let covers = |it: &Unsaved| {
+            matches!(&*it.state, "untracked" | "ignored")
+                && within(real, it.path.trim_end_matches('/'))
+        };
+        let unversioned = self.facts().unsaved(real).is_some_and(|it| it.iter().any(covers));
+        !unversioned || is_folder && !self.is_regenerable(real, true, true)
     }
 
     /// A folder without tracked files is looked into, since all of it may be replaceable.

@@ -86,12 +86,20 @@ pub struct Disk<'a> {
     config_files: Lazy<'a>,
     resolved: RefCell<BTreeMap<(String, bool), Option<Entry>>>,
     overlay: Overlay,
+    /// Globs that may match more when they run: the first word of each, and its last name.
+    open_globs: RefCell<BTreeMap<String, String>>,
     /// Paths are on another machine, of which nothing is known.
     pub remote: bool,
     /// `*` matches hidden names.
     pub dotglob: bool,
     /// The call has brought uncommitted content into files that the facts still show as clean.
     pub unsettled: bool,
+    /// The call has taken commits off the branch, so a clean file may be the only copy.
+    pub rewound: bool,
+    /// The call has taken committed content out of git's index.
+    pub unstaged: bool,
+    /// A program has run that may have made files anywhere.
+    pub stirred: bool,
     /// A build has run, so build folders hold files that the facts do not show.
     pub built: bool,
 }
@@ -108,9 +116,13 @@ impl<'a> Disk<'a> {
             config_files: list("config-files"),
             resolved: RefCell::default(),
             overlay: Overlay::default(),
+            open_globs: RefCell::default(),
             remote: false,
             dotglob: false,
             unsettled: false,
+            rewound: false,
+            unstaged: false,
+            stirred: false,
             built: false,
         }
     }

@@ -134,6 +134,10 @@ impl Disk<'_> {
 
     /// The names in a folder when the operation runs, if they can be known.
     pub fn names_in(&self, real: &str) -> Option<Vec<String>> {
+        let moved = |path| matches!(self.overlay.get(path), Some(Made::Moved(_)));
+        if ancestors(real).any(moved) {
+            return None;
+        }
         if self.overlay.is_filled(real) || self.built && self.is_regenerable(real, true, true) {
             return None;
         }

@@ -150,7 +150,7 @@ impl Disk<'_> {
             _ => None,
         };
         if let Some(risk) = risk
-            && let Some(loss) = self.loss(place)
+            && let Some(loss) = self.loss(place).or_else(|| self.loss_behind_glob(place))
         {
             op.add(risk, self.describe(&loss));
         }

@@ -125,7 +125,30 @@ pub fn checkout(run: &mut Run, parsed: &Parsed) {
     paths.iter().for_each(|path| discard(run, path, revisions > 0));
 }
 
+/// A reset to another commit leaves the work of the commits after it only in the files.
+pub fn reset(run: &mut Run, parsed: &Parsed) {
+    let Some(first) = parsed.operands.first().filter(|it| !it.is("HEAD") && !it.is("@")) else {
+        return;
+    };
+    let is_path = match parsed.dashes {
+        Some(at) => at == 0,
+        None => locate(run, first).is_some_and(|it| it.exists()),
+    };
+    if !is_path {
+        let disk = &mut run.analysis.disk;
+        disk.unstaged = true;
+        disk.rewound |= parsed.operands.len() == 1 || parsed.operands.iter().any(Arg::is_several);
+    }
+}
+
+/// Amending drops from the last commit what was taken out of the index.
+pub fn commit(run: &mut Run, parsed: &Parsed) {
+    let disk = &mut run.analysis.disk;
+    disk.rewound |= disk.unstaged && (parsed.has("--amend") || parsed.any_flag);
+}
+
 pub fn restore(run: &mut Run, parsed: &Parsed) {
+    run.analysis.disk.unstaged |= parsed.has("-S") && parsed.has("-s");
     if parsed.surely_has("-S") && !parsed.has("-W") {
         return parsed.operands.iter().for_each(|path| run.touch(path, Use::Stat));
     }
@@ -137,6 +160,7 @@ pub fn restore(run: &mut Run, parsed: &Parsed) {
 
 /// Without `--force`, git itself refuses to remove uncommitted content.
 pub fn rm(run: &mut Run, parsed: &Parsed) {
+    run.analysis.disk.unstaged |= parsed.has("--cached");
     for path in &parsed.operands {
         if run.dry || parsed.surely_has("--cached") {
             run.touch(path, Use::Stat);

@@ -28,6 +28,9 @@ pub fn handle(handler: Handler, run: &mut Run, parsed: &Parsed) {
         Handler::GitCheckout => git::checkout(run, parsed),
         Handler::GitClean => git::clean(run, parsed),
         Handler::GitConfig => git::config(run, parsed),
+        Handler::GitCommit => git::commit(run, parsed),
+        Handler::GitMoveRef => run.analysis.disk.rewound |= args.len() > 1,
+        Handler::GitReset => git::reset(run, parsed),
         Handler::GitRestore => git::restore(run, parsed),
         Handler::GitRm => git::rm(run, parsed),
         Handler::GitRoot => git::root(run, parsed),
@@ -37,7 +40,9 @@ pub fn handle(handler: Handler, run: &mut Run, parsed: &Parsed) {
         Handler::Make => makefile::make(run, parsed),
         Handler::Mktemp => mktemp(run, parsed),
         Handler::PackageScript => {
-            run.package_script(parsed.subcommands.last().map_or("", |it| it), args)
+            // pnpm and yarn hand on options too, which are not among the operands.
+            let args = run.op.args.get(parsed.after_subcommands + 1..).unwrap_or(args).to_vec();
+            run.package_script(parsed.subcommands.last().map_or("", |it| it), &args)
         }
         Handler::PathName => inner::path_name(run, parsed),
         Handler::Printf => builtins::printf(run, parsed),

@@ -31,6 +31,7 @@ pub fn just(run: &mut Run, parsed: &Parsed) {
     let found =
         run.nearest(&file.map_or(vec!["justfile", "Justfile", ".justfile"], |it| vec![it]), true);
     targets(run, parsed, found.map(|(folder, text)| (Some(folder), text)), false);
+    run.passed_outputs(&parsed.operands);
 }
 
 fn targets(run: &mut Run, parsed: &Parsed, file: Option<(Option<String>, String)>, is_make: bool) {

@@ -7,6 +7,7 @@ mod git;
 mod handlers;
 mod inner;
 mod makefile;
+mod outputs;
 pub mod patch;
 mod roles;
 mod scripts;
@@ -56,6 +57,10 @@ pub fn run(analysis: &mut Analysis, op: &mut Operation, state: State, stdin: Str
     if let Some((program, args)) = args.split_first() {
         run.program(program, args);
     }
+    run.analysis.disk.stirred |= run.op.effects.iter().any(|it| match it.class() {
+        Class::Change => it.cause != Cause::Detail,
+        class => matches!(class, Class::Runner | Class::Network | Class::Unknown),
+    });
     run.outcome.unwrap_or_else(|| Outcome::either(before, run.stdout))
 }
 
@@ -196,6 +201,9 @@ impl<'r, 'a> Run<'r, 'a> {
         }
         if let Some(handler) = handler {
             handlers::handle(handler, self, &parsed);
+        }
+        if handler.is_none() && !self.dry && self.op.has(Class::Runner) {
+            self.unlisted_outputs(&parsed, args);
         }
         self.read_stdin(parsed.leaf().stdin);
         let table_says = |class| {

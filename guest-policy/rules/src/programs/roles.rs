@@ -28,6 +28,10 @@ impl Run<'_, '_> {
         }
         all.sort_by_key(|(role, _)| role.order());
         for (role, args) in all {
+            // An inverted search shows whatever its pattern does not name.
+            if matches!(role, Role::Search(_) | Role::SearchLinks) && parsed.has("-v") {
+                self.patterns.push(Arg::unknown());
+            }
             match role {
                 Role::Rest(rest) if !args.is_empty() => self.rest(rest, &args),
                 _ => args.iter().for_each(|arg| self.apply(role, arg)),
@@ -190,15 +194,18 @@ impl Run<'_, '_> {
 
     /// A file name filter. One level of `{a,b}` is spelt out; an exclusion narrows nothing.
     fn include(&mut self, glob: &str) {
-        let name = crate::path::name(glob).replace(HOLE, "*");
-        let group =
-            name.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+        let glob = glob.replace(HOLE, "*");
+        // A choice may have folders of its own, as in `{.env,src/*.js}`.
+        let name = |glob: &str| crate::glob::Glob::new(crate::path::name(glob)).widened();
+        let last = crate::path::name(&glob);
+        let group = (last.split_once('{').or(glob.rsplit_once('{')))
+            .and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
         match group {
             _ if glob.starts_with('!') => {}
-            Some((head, (choices, tail))) => {
-                self.includes.extend(choices.split(',').map(|it| format!("{head}{it}{tail}")))
-            }
-            None => self.includes.push(crate::glob::Glob::new(&name).widened()),
+            Some((head, (choices, tail))) => self
+                .includes
+                .extend(choices.split(',').map(|it| name(&format!("{head}{it}{tail}")))),
+            None => self.includes.push(name(&glob)),
         }
     }
 

@@ -34,8 +34,10 @@ pub fn sed(run: &mut Run, parsed: &Parsed) {
     {
         run.op.add(&effects::FILE_UNRESOLVED_TARGET, "");
     }
+    // With `-n`, a file keeps only the lines that the script prints.
+    let in_place = if parsed.has("-n") { Use::Write } else { Use::Edit };
     for file in operands {
-        run.touch(file, if parsed.has("-i") { Use::Edit } else { Use::Read });
+        run.touch(file, if parsed.has("-i") { in_place } else { Use::Read });
     }
     for file in parsed.values("-f") {
         run.op.add(&effects::SCRIPT_RUN, &file.text);

@@ -85,8 +85,9 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn package_script(&mut self, name: &str, args: &[Arg]) {
-        let Some((folder, scripts)) = self.manifest() else { return };
-        let args = args.strip_prefix(&[Arg::known("--")]).unwrap_or(args);
+        // The first `--` only ends the package manager's own options.
+        let args = &args.splitn(2, |it| it.is("--")).collect::<Vec<_>>().concat()[..];
+        let Some((folder, scripts)) = self.manifest() else { return self.passed_outputs(args) };
         for (name, args) in
             [(format!("pre{name}"), &[][..]), (name.into(), args), (format!("post{name}"), &[])]
         {
@@ -101,6 +102,10 @@ impl Run<'_, '_> {
                 );
             }
         }
+        // The script may end in a program that no table has, or belong to another package.
+        let cwd = self.state.cwd.replace(folder.as_str().into());
+        self.passed_outputs(args);
+        self.state.cwd = cwd;
     }
 
     /// The folder and the scripts of the nearest `package.json`.

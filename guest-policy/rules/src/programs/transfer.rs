@@ -79,6 +79,9 @@ pub fn transfer(run: &mut Run, parsed: &Parsed, kind: Handler) {
             _ if into && !contents => vec![inside(&name)],
             _ => vec![target.clone()],
         };
+        if into || is_folder || contents {
+            unseen(run, source, target, contents, !keeps);
+        }
         for target in &targets {
             match kind {
                 Handler::Move => one(run, source, target, !keeps),
@@ -114,6 +117,23 @@ pub fn transfer(run: &mut Run, parsed: &Parsed, kind: Handler) {
             sent(run, parsed, source);
         }
     }
+}
+
+/// A glob or a folder may hold more by the time that it is copied than the facts show.
+fn unseen(run: &mut Run, source: &Arg, target: &Arg, contents: bool, replaces: bool) {
+    let disk = &run.analysis.disk;
+    let globs = match disk.open_glob(source) {
+        None if !(contents && disk.stirred) => Vec::new(),
+        Some(glob) if !contents => vec![glob],
+        _ => vec!["*".into(), ".*".into()],
+    };
+    for glob in &globs {
+        if let Some(folder) = locate(run, target, true) {
+            run.analysis.disk.receive(run.op, &folder, glob, replaces);
+        }
+    }
+    // What arrives under names that are not known may be copied on.
+    run.analysis.disk.stirred |= source.doubt.is_some();
 }
 
 fn sent(run: &mut Run, parsed: &Parsed, source: &Arg) {

@@ -47,7 +47,9 @@ impl Analysis<'_> {
         } else if lists::OUTPUT_VARIABLES.matches(name) && value.is_unknown() {
             op.add(&effects::SHELL_VARIABLE, name);
         } else if lists::OUTPUT_VARIABLES.matches(name) {
-            self.disk.touch(op, value, Use::Edit, cwd);
+            let replaced =
+                lists::REPLACED_VARIABLES.contains(name) && in_workspace(self, &value.text);
+            self.disk.touch(op, value, if replaced { Use::Write } else { Use::Edit }, cwd);
         } else if lists::STEERING_VARIABLES.matches(name) && !are_harmless_options(value) {
             op.add(&effects::SHELL_VARIABLE, name);
         }
@@ -88,15 +90,17 @@ fn are_harmless_options(value: &Arg) -> bool {
 }
 
 /// Bash runs a substitution in an array subscript, even from quoted text, whenever that text is
-/// used as a number or as a variable's name.
+/// used as a number or as a variable's name. `declare -a` does the same for a list in `(…)`.
 pub fn check_subscript(value: &Arg, op: &mut Operation) {
     let subscript = value
         .text
         .split_once('[')
         .filter(|(before, _)| before.ends_with(|c: char| c.is_alphanumeric() || c == '_'));
-    if subscript.is_some_and(|(_, inside)| {
-        inside.contains(']') && (inside.contains("$(") || inside.contains('`'))
-    }) {
+    let subscript = subscript.map(|(_, inside)| inside).filter(|inside| inside.contains(']'));
+    let list = value.text.strip_prefix('(').and_then(|inside| inside.strip_suffix(')'));
+    let runs = |text: &str| text.contains("$(") || text.contains('`');
+    let has_process = |text: &str| text.contains("<(") || text.contains(">(");
+    if subscript.is_some_and(runs) || list.is_some_and(|it| runs(it) || has_process(it)) {
         op.add(&effects::SHELL_UNKNOWN_CODE, "");
     }
 }

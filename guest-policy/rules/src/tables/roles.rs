@@ -47,7 +47,7 @@ pub enum Rest {
     Words,
 }
 
-const ROLES: [(&str, Role); 43] = [
+const ROLES: [(&str, Role); 42] = [
     ("chdir", Role::Chdir),
     ("text", Role::Text),
     ("pattern", Role::Pattern),
@@ -66,7 +66,6 @@ const ROLES: [(&str, Role); 43] = [
     ("delete-tree", Role::File(Use::DeleteTree)),
     ("search", Role::Search(Scope::All)),
     ("search-visible", Role::Search(Scope::Visible)),
-    ("search-tracked", Role::Search(Scope::Tracked)),
     ("search-links", Role::SearchLinks),
     ("report", Role::Report),
     ("revision", Role::Revision),
