@@ -26,7 +26,7 @@ fn sources() -> Sources {
         for path in fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()) {
             match path.file_stem().unwrap().to_str().unwrap() {
                 "tests" => {}
-                "lib" | "main" | "fuzzing" if folder == root => {}
+                "lib" | "main" | "allocator" if folder == root => {}
                 _ if path.is_dir() => folders.push(path),
                 _ if path.extension().is_some_and(|it| it == "rs") => {
                     let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
