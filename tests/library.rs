@@ -169,6 +169,15 @@ async fn the_deadline_stops_a_loop_that_fuel_does_not() {
 }
 
 #[tokio::test]
+async fn the_deadline_stops_a_loop_on_the_calling_thread() {
+    let short = limits(Duration::from_secs(1));
+    let build = |gate: GateBuilder| gate.limits(short).on_calling_thread(|| ());
+    let decision = decide_with_ruleset("faults/loop", build).await;
+    assert_answer(&decision, "deny fault");
+    assert_mentions(&decision["reason"], &["out of time"]);
+}
+
+#[tokio::test]
 async fn the_deadline_covers_a_blocked_host_call() {
     let (release, blocked) = mpsc::channel();
     let blocked = Mutex::new(blocked);

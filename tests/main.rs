@@ -28,6 +28,7 @@ mod judge;
 mod library;
 mod lint;
 mod log;
+mod manual;
 mod parity;
 mod replay;
 mod rulesets;

@@ -108,3 +108,15 @@ fn a_call_cannot_grant_trust_or_touch_the_state() {
     }
     assert_answer(&scratch.check("echo {} > ~/toolgate/config.json"), "ask builtin");
 }
+
+#[test]
+fn a_link_to_the_config_guards_its_target_and_replays() {
+    let scratch = Scratch::new();
+    let target = scratch.write("project/dotfiles/gate.json", "{}");
+    std::os::unix::fs::symlink(&target, scratch.places().config_file).unwrap();
+    let edit = json!({ "tool": "write", "input": { "path": target, "content": "{}" } });
+    let decision = scratch.batch(&[edit]).remove(0);
+    assert_answer(&decision, "ask builtin");
+    assert_mentions(&scratch.records()[0]["site"]["config_files"], &["dotfiles/gate.json"]);
+    assert!(scratch.run(&["replay"]).status.success());
+}

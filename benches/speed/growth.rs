@@ -40,13 +40,13 @@ pub fn measure(report: &mut Report, machine: &Machine, binary: &Path, real: &[Ca
     let plain = checker(&[]);
 
     for (name, [start, part, end]) in SHAPES {
-        let [short, long] = [500, 5_000].map(|parts| {
+        let [short, long] = [250, 2_500].map(|parts| {
             let parts = (0..parts).map(|number: usize| part.replace('N', &number.to_string()));
             // Several, so that starting the process is a small share.
-            line(&format!("{start}{}{end}", parts.collect::<String>())).repeat(5)
+            line(&format!("{start}{}{end}", parts.collect::<String>())).repeat(10)
         });
         report.ratio(
-            &format!("{name}, 500 to 5,000 parts"),
+            &format!("{name}, 250 to 2,500 parts"),
             time(&plain, &long)?,
             time(&plain, &short)?,
             MOST,

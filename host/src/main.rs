@@ -1,9 +1,10 @@
 //! The `toolgate` command.
 
-/// A decision makes hundreds of small allocations, and the service frees many on another thread.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+mod allocator;
 
 fn main() -> std::process::ExitCode {
+    if !std::env::args_os().any(|word| word == "hook") {
+        allocator::settle_in();
+    }
     toolgate::run_command()
 }

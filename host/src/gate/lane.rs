@@ -23,8 +23,7 @@ use crate::base::limits::Limits;
 
 /// Bytes of input beyond which a call does not try the small budget.
 const SHORT: usize = 8 << 10;
-/// The share of a thread that overruns of the small budget may take. Past it, a tenant's calls do
-/// not try.
+/// The share of a thread that a tenant's components may take by overrunning the small budget.
 const OVERRUN_PERCENT: u32 = 2;
 /// A tenant may spend its share of this much time in one burst.
 const CREDIT: Duration = Duration::from_millis(500);
@@ -53,13 +52,17 @@ impl Allowance {
         lock(&self.paid).saturating_duration_since(Instant::now() + CREDIT)
     }
 
-    /// Charges for processor time, since a slow thread may wait far longer than it runs.
     fn charge<T>(&self, work: impl FnOnce() -> T) -> T {
-        let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-        let (start, result) = (now(), work());
-        self.spend(now().saturating_sub(start));
+        let (start, result) = (processor_time(), work());
+        self.spend(processor_time().saturating_sub(start));
         result
     }
+}
+
+/// This thread's. On a busy machine a thread may wait far longer than it runs, through no fault of
+/// its tenant's.
+fn processor_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
 
 /// One tenant's share of the slow threads.
@@ -83,20 +86,32 @@ impl Lane {
         }
     }
 
-    /// The small budget, if this call may try it. It is smaller where the tenant's own code runs.
-    pub(super) fn sprint(&self, limits: &Limits, has_components: bool) -> Option<Limits> {
-        self.overruns.wait().is_zero().then(|| Limits {
+    /// Tries `work` on this thread, within a small budget. `None` if it fails or may not try.
+    ///
+    /// Fuel alone bounds the built-in ruleset. A tenant's own code gets less fuel and little time, and
+    /// loses its tries if it wastes them.
+    pub(super) fn sprint<T>(
+        &self,
+        limits: &Limits,
+        has_components: bool,
+        work: impl FnOnce(Limits) -> Option<T>,
+    ) -> Option<T> {
+        let small = Limits {
             input: limits.input.min(SHORT),
-            deadline: limits.deadline.min(Duration::from_millis(20)),
-            fuel: limits.fuel.min(if has_components { 2_000_000 } else { 10_000_000 }),
+            fuel: limits.fuel.min(10_000_000),
             fuel_per_byte: 0,
             memory: limits.memory.min(8 << 20),
             ..*limits
+        };
+        if !has_components {
+            return work(small);
+        }
+        self.overruns.wait().is_zero().then_some(())?;
+        let (start, deadline) = (processor_time(), small.deadline.min(Duration::from_millis(20)));
+        work(Limits { fuel: small.fuel.min(2_000_000), deadline, ..small }).or_else(|| {
+            self.overruns.spend(processor_time().saturating_sub(start));
+            None
         })
-    }
-
-    pub(super) fn overran(&self, spent: Duration) {
-        self.overruns.spend(spent);
     }
 
     /// Runs blocking work on a slow thread. The deadline covers the wait for a turn.
@@ -153,10 +168,9 @@ mod tests {
         lane.run(&patience, || std::thread::sleep(Duration::from_millis(50))).await.unwrap();
         assert!(lane.hearing().is_ok());
 
-        let clock = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-        let spin = move || {
-            let end = clock() + Duration::from_millis(300);
-            while clock() < end {}
+        let spin = || {
+            let end = processor_time() + Duration::from_millis(300);
+            while processor_time() < end {}
         };
         lane.run(&patience, spin).await.unwrap();
         let refused = lane.run(&Deadline::after(Duration::from_millis(200)), || ()).await;

@@ -10,6 +10,7 @@
 mod authorizer;
 mod builder;
 mod candidate;
+mod conclusion;
 mod conversation;
 mod detached;
 mod examine;
@@ -28,8 +29,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use uuid::Uuid;
 
 pub use self::authorizer::{Authorizer, Consent, Denying, Role};
 pub(crate) use self::authorizer::{Inner, Question, Selector};
@@ -47,7 +46,7 @@ use self::outcome::{Open, Outcome};
 pub(crate) use self::referral::{Matter, Referee, Review};
 pub use self::rules::ConfigSource;
 pub(crate) use self::shadow::Shadow;
-use crate::base::deadline::{Deadline, caught, isolated};
+use crate::base::deadline::{Deadline, isolated};
 use crate::base::decision::{Decision, Handling, Operation};
 use crate::base::limits::Limits;
 use crate::base::places::Places;
@@ -56,7 +55,7 @@ use crate::base::threads::Threads;
 use crate::base::verdict::Origin;
 use crate::capabilities::model::{Connections, Model};
 use crate::sandbox::{Sandbox, Tape};
-use crate::stores::audit::{AuditSink, Judgement, Record, Referral};
+use crate::stores::audit::{AuditSink, Judgement, Referral};
 use crate::stores::config::{Config, Preset};
 
 /// Decides tool calls. Clones are cheap, and any number of decisions may run at once.
@@ -137,7 +136,7 @@ impl Gate {
         let tape = trial.tape.clone();
         let decision = match outcome.open() {
             Some(open) => trial.settle(open, outcome).await,
-            None => trial.conclude(&outcome).await,
+            None => trial.finish(&outcome).await,
         };
         (decision, tape.fuel())
     }
@@ -201,23 +200,20 @@ impl Trial<'_> {
         let lane = self.parts.lane.as_ref()?;
         let has_components =
             self.parts.preloaded.as_ref().is_some_and(|it| !it.rulesets.is_empty());
-        let limits = lane.sprint(&self.parts.limits, has_components)?;
-        let (start, mut case) = (std::time::Instant::now(), Case::default());
-        let deadline = Deadline::after(limits.deadline);
-        let apply =
-            || rules::apply(self.parts, limits, &self.request, &deadline, &self.tape, &mut case);
-        if let Ok(Ok(outcome)) = catch_unwind(AssertUnwindSafe(apply)) {
-            self.case = case;
-            return Some(outcome);
-        }
-        lane.overran(start.elapsed().min(limits.deadline));
-        self.tape = Tape::default();
-        None
+        let (tape, mut case) = (Tape::default(), Case::default());
+        let outcome = lane.sprint(&self.parts.limits, has_components, |limits| {
+            let deadline = Deadline::after(limits.deadline);
+            let apply =
+                || rules::apply(self.parts, limits, &self.request, &deadline, &tape, &mut case);
+            catch_unwind(AssertUnwindSafe(apply)).ok()?.ok()
+        })?;
+        (self.tape, self.case) = (tape, case);
+        Some(outcome)
     }
 
     async fn settle(mut self, open: Open, ask: Outcome) -> Decision {
         if let Some(outcome) = self.granted(open).await {
-            return self.conclude(&outcome).await;
+            return self.finish(&outcome).await;
         }
         let triaged = match open.delegable() {
             Some(proof) => self.triage(proof).await,
@@ -230,10 +226,9 @@ impl Trial<'_> {
         };
         let outcome = (self.ask_inner(open, ask).await)
             .unwrap_or_else(|error| self.authorizer_failed(&error));
+        let Some(hearing) = hearing else { return self.finish(&outcome).await };
         let decision = self.conclude(&outcome).await;
-        if let Some(hearing) = hearing {
-            self.leave_shadow(hearing, &decision);
-        }
+        self.leave_shadow(hearing, &decision);
         decision
     }
 
@@ -273,68 +268,5 @@ impl Trial<'_> {
             Ok(Outcome::by_authorizer(open, authorizer.role(), consent))
         })
         .await?
-    }
-
-    fn explain(&self, outcome: &Outcome) -> Decision {
-        let Case { operations, warnings, handling, .. } = &self.case;
-        Decision {
-            handling: *handling,
-            strict: self.case.is_strict(),
-            ..outcome.explain(&self.request.id, operations, warnings)
-        }
-    }
-
-    /// Writes the record. A log that cannot be written is a warning: the rules can be run again,
-    /// and a full disk must not forbid the command that would free it.
-    async fn conclude(&self, outcome: &Outcome) -> Decision {
-        let mut decision = self.explain(outcome);
-        match self.write(&decision).await {
-            Ok(id) => decision.record = Some(id),
-            Err(error) => decision.warnings.push(format!("{error:#}")),
-        }
-        decision
-    }
-
-    async fn write(&self, decision: &Decision) -> Result<String> {
-        let id = Uuid::now_v7().to_string();
-        let record = self.record(id.clone(), decision);
-        let (audit, configs) =
-            (self.parts.audit.clone(), Vec::from_iter(self.case.all_configs().cloned()));
-        caught(async move { audit.append(record.seal(configs)?).await }).await??;
-        Ok(id)
-    }
-
-    fn record(&self, id: String, decision: &Decision) -> Record {
-        let Self { request, case, tape, .. } = self;
-        Record {
-            version: Record::VERSION,
-            id,
-            time: Timestamp::now(),
-            decision: decision.verdict,
-            origin: decision.origin,
-            reason: decision.reason.clone(),
-            delegable: decision.delegable,
-            handling: decision.handling,
-            effects: decision.effects.clone(),
-            request_id: request.id.clone(),
-            client: request.client.clone(),
-            agent: request.agent.clone(),
-            session: request.session.clone(),
-            tool: request.tool.clone(),
-            input: request.input.clone(),
-            site: case.site.clone(),
-            operations: case.operations.clone(),
-            configs: case.configs.iter().map(|config| config.digest().to_owned()).collect(),
-            ceiling: case.ceiling.as_ref().map(|config| config.digest().to_owned()),
-            components: tape.components(),
-            facts: tape.facts(),
-            judge: case.judgement.clone(),
-            referral: case.referral.clone(),
-            authorizer_failed: case.authorizer_failed,
-            logs: tape.logs(),
-            warnings: case.warnings.clone(),
-            masked: false,
-            truncated: false,
-        }
     }
 }

@@ -116,7 +116,7 @@ impl Outcome {
         (self.verdict, self.hold) > (other.verdict, other.hold)
     }
 
-    pub(super) fn explain(
+    pub(super) fn sum_up(
         &self,
         id: &Value,
         operations: &[Operation],
@@ -132,7 +132,7 @@ impl Outcome {
             handling: None,
             strict: false,
             effects: effects.into_iter().cloned().collect(),
-            operations: operations.to_vec(),
+            operations: Vec::new(),
             record: None,
             warnings: warnings.to_vec(),
         }
@@ -142,6 +142,6 @@ impl Outcome {
 impl Decision {
     /// The deny for a failure outside the gate, such as a request that cannot be read.
     pub fn fault(id: &Value, cause: impl Display) -> Self {
-        Outcome::fault(cause).explain(id, &[], &[])
+        Outcome::fault(cause).sum_up(id, &[], &[])
     }
 }
