@@ -29,6 +29,7 @@ fn file_tools_web_and_mcp_have_effects() {
             (r#"@find {"pattern": "*", "path": "/etc"}"#, "person"),
             (r#"@grep {"pattern": "TODO"}"#, "allow"),
             (r#"@grep {"pattern": "API_KEY"}"#, "floor"),
+            ("rg -g '{.env,src/*.js}' API_KEY", "floor"),
             (r#"@grep {"pattern": "API_KEY", "glob": "*.{rs,py}"}"#, "allow"),
             (
                 r#"@patch {"patch": "*** Begin Patch\n*** Update File: src/wip.rs\n*** Add File: new.rs"}"#,
