@@ -74,37 +74,51 @@ impl Glob {
     }
 }
 
-/// Reads a set after its `[`. One with a named class matches any character, which errs towards
-/// more files.
+/// Reads a set after its `[`. One with a named class matches any character, and one that shells
+/// read in different ways matches all that follows. Both err towards more files.
 fn set(chars: &[char]) -> Option<(Token, &[char])> {
     const LONGEST: usize = 256;
     let negated = matches!(chars.first(), Some('!' | '^'));
     let (mut rest, mut ranges, mut named) = (&chars[usize::from(negated)..], Vec::new(), false);
     while ranges.len() < LONGEST {
-        let (range, after) = match rest {
-            [] => return None,
+        match rest {
             [']', after @ ..] if named => return Some((Token::Any, after)),
             [']', after @ ..] if !ranges.is_empty() => {
                 return Some((Token::Set { negated, ranges }, after));
             }
-            ['[', ':' | '=' | '.', after @ ..] => {
-                named = true;
-                (('[', '['), &after[after.iter().take(LONGEST).position(|c| *c == ']')? + 1..])
+            ['[', ':', name @ ..] => {
+                let length = name.iter().take(LONGEST).take_while(|c| c.is_ascii_lowercase());
+                let [':', ']', after @ ..] = &name[length.count()..] else { break };
+                ranges.push(('[', '['));
+                (rest, named) = (after, true);
             }
-            ['\\', c, after @ ..] => ((*c, *c), after),
-            [low, '-', high, after @ ..] if *high != ']' => ((*low, *high), after),
-            [c, after @ ..] => ((*c, *c), after),
-        };
-        ranges.push(range);
-        rest = after;
+            ['[', '=' | '.', ..] => break,
+            _ => {
+                let (low, after) = member(rest)?;
+                let (high, after) = match after {
+                    ['-', '[', ':' | '=' | '.', ..] => break,
+                    ['-', end @ ..] if end.first() != Some(&']') => member(end)?,
+                    _ => (low, after),
+                };
+                ranges.push((low, high));
+                rest = after;
+            }
+        }
     }
     Some((Token::Star, &[]))
 }
 
-/// Appends text so that it matches only itself.
+fn member(chars: &[char]) -> Option<(char, &[char])> {
+    match chars {
+        ['\\', c, after @ ..] | [c, after @ ..] => Some((*c, after)),
+        [] => None,
+    }
+}
+
+/// Appends text so that it matches only itself, also inside a set.
 pub fn push_quoted(pattern: &mut String, text: &str) {
     for c in text.chars() {
-        if matches!(c, '*' | '?' | '[' | ']' | '\\') {
+        if matches!(c, '*' | '?' | '[' | ']' | '\\' | '!' | '^' | '-') {
             pattern.push('\\');
         }
         pattern.push(c);

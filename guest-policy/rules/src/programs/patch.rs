@@ -48,7 +48,10 @@ impl<'p> Patch<'p, '_, '_> {
                 self.source = name;
                 self.old.extend((!in_hunk).then_some(name));
             }
-            Some(("+++", name)) if is_nothing(name) => self.named(self.source, Use::Delete),
+            Some(("+++", name)) if is_nothing(name) => {
+                let source = std::mem::take(&mut self.source);
+                self.named(source, Use::Delete);
+            }
             Some(("+++" | "Index:", name)) => self.named(name, Use::Edit),
             _ => self.git_header(line),
         }

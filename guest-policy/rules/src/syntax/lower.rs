@@ -12,6 +12,10 @@ pub fn parse(source: &str, depth: usize) -> Result<Command, Error> {
     if source.contains('\0') {
         return Err("it holds a NUL character".into());
     }
+    // In an array `rable` takes a CR for a blank, and so what follows for a comment.
+    if source.contains("\r#") && source.contains("=(") {
+        return Err("it is unclear whether a `#` after a CR starts a comment".into());
+    }
     let nodes = rable::parse(source, false).map_err(|error| error.message().to_owned())?;
     let offsets = (!source.is_ascii()).then(|| source.char_indices().map(|(at, _)| at).collect());
     let mut lower = Lower { source, offsets, depth, padded: None };
@@ -190,6 +194,10 @@ impl<'a> Lower<'a> {
                 let blank = !gap.is_empty() && gap.chars().all(|c| c.is_whitespace() || c == '\\');
                 simple.text += if blank { gap } else { " " };
             }
+            // `rable` misses an assignment whose subscript has quotes.
+            if previous.is_none() && raw.contains('[') {
+                self.assignment(&raw)?;
+            }
             simple.text += &raw;
             declarer |= previous.is_none() && DECLARERS.contains(&raw.as_str());
             previous = Some(span);
@@ -215,7 +223,7 @@ impl<'a> Lower<'a> {
             None => vec![self.scanner(value).word()?],
         };
         if !target.is_empty() {
-            values.push(self.scanner(target).word()?);
+            values.push(word::subscript(self.scanner(target).word()?)?);
         }
         Ok(Some(Assignment {
             name: name.into(),
@@ -294,7 +302,8 @@ impl<'a> Lower<'a> {
             lines.sort_unstable();
             lines
         });
-        if delimiter.contains(['$', '\\', '`']) || padded.binary_search(&delimiter).is_ok() {
+        let is_odd = delimiter.contains(['$', '\\', '`']) || is_operator(delimiter);
+        if is_odd || padded.binary_search(&delimiter).is_ok() {
             return Err(format!("it is unclear where the here-document {delimiter} ends"));
         }
         Ok(())
@@ -315,7 +324,13 @@ impl<'a> Lower<'a> {
 
 fn raw(node: Node) -> Result<String, Error> {
     match node.kind {
+        // `rable` takes any token where a word must come, even the end of a line.
+        NodeKind::Word { value, .. } if is_operator(&value) => Err("a word is missing".into()),
         NodeKind::Word { value, .. } | NodeKind::CondTerm { value, .. } => Ok(value),
         _ => Err("a word has an unexpected shape".into()),
     }
+}
+
+fn is_operator(token: &str) -> bool {
+    !token.is_empty() && token.bytes().all(|c| b"\n;&|<>()".contains(&c))
 }

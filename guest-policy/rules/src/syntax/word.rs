@@ -4,9 +4,24 @@ use super::{Command, Error, MAX_DEPTH, Part, Word, lower};
 use rable::NodeKind;
 
 const OPERATORS: [&str; 12] = [":-", ":=", ":+", ":?", "##", "%%", "-", "=", "+", "?", "#", "%"];
+/// All that separates words. Other white space, such as a CR, is part of one.
+const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
 pub fn literal(text: &str) -> Word {
     vec![Part::Text { text: text.into(), quoted: true }]
+}
+
+/// Quotes do not keep bash from running a substitution in a subscript or an offset.
+pub fn subscript(word: Word) -> Result<Word, Error> {
+    let texts = word.iter().filter_map(|part| match part {
+        Part::Text { text, .. } => Some(text.as_str()),
+        _ => None,
+    });
+    let text: String = texts.collect();
+    if text.contains("$(") || text.contains('`') {
+        return Err("a subscript may run code".into());
+    }
+    Ok(word)
 }
 
 /// Where the scanner stands, which decides what is special and what ends the run.
@@ -45,10 +60,11 @@ impl<'a> Scanner<'a> {
     pub fn words(mut self) -> Result<Vec<Word>, Error> {
         let mut words = Vec::new();
         loop {
-            self.rest = self.rest.trim_start();
+            self.rest = self.rest.trim_start_matches(BLANKS);
             match self.rest.chars().next() {
                 None => return Ok(words),
                 Some('#') => self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest),
+                Some('[') => words.push(subscript(self.parts(Mode::Element)?)?),
                 Some(_) => words.push(self.parts(Mode::Element)?),
             }
         }
@@ -86,7 +102,7 @@ impl<'a> Scanner<'a> {
                 (None, _) | (Some('"'), Mode::DoubleQuotes) | (Some('}'), Mode::Operand { .. }) => {
                     break;
                 }
-                (Some(c), Mode::Element) if c.is_whitespace() => break,
+                (Some(c), Mode::Element) if BLANKS.contains(&c) => break,
                 (Some('\\'), _) => self.escape(mode, quoted, &mut word),
                 (Some('\''), _) if !quoted => {
                     let (text, rest) =
@@ -187,7 +203,10 @@ impl<'a> Scanner<'a> {
         };
         // The quotes around `"${x%.*}"` do not quote its pattern.
         let is_pattern = operator.starts_with(['#', '%']);
+        let is_number =
+            self.rest.starts_with('[') || operator == "other" && self.rest.starts_with(':');
         let operand = self.parts(Mode::Operand { quoted: quoted && !is_pattern })?;
+        let operand = if is_number { subscript(operand)? } else { operand };
         Ok(Part::Parameter { name: name.into(), operator, operand, quoted })
     }
 

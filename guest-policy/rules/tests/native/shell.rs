@@ -37,6 +37,11 @@ fn a_command_is_found_wherever_it_stands() {
         "$'\\x72m' notes.t{x,y}t",
         "r\\\nm note?.[s-u]xt",
         "RM notes.txt",
+        "a=(x\u{a0}#$(rm notes.txt)\n)",
+        "rm ['*'-z]otes.txt",
+        "rm ['!'n]otes.txt",
+        "rm [!a'-'z]otes.txt",
+        "rm [[:n]otes.tx[t]",
     ];
     check_effects(&places.map(|text| (text, LOSES)));
 }
@@ -84,8 +89,16 @@ fn what_cannot_be_read_with_confidence_is_opaque() {
         "cat <<EOF\nEOF \n'\nEOF\nls '",
         "echo ${x@P}",
         "echo >",
+        "a=(x\r#$(ls)\n)",
+        "a['$(ls)']=1",
+        "a=(['$(ls)']=1)",
+        "echo ${a['$(ls)']}",
+        "echo ${x:'`ls`'}",
+        "cat <\nls",
+        "cat <<;\nls",
     ];
     check_effects(&texts.map(|text| (text, "shell.unreadable")));
+    check_effects(&[("declare -a x='($(ls))'", "shell.unknown-code")]);
 }
 
 #[test]

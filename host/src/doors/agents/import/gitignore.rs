@@ -40,6 +40,7 @@ pub(super) fn convert(rule: &str, verdict: Verdict, root: &Path) -> Paths {
     } else {
         (None, rule)
     };
+    let rest = with_only_separators(rest);
     let mut parts: Vec<_> = rest.split('/').filter(|it| !["", "."].contains(it)).collect();
     parts.dedup_by(|a, b| (*a, *b) == ("**", "**"));
     let is_tree = parts.pop_if(|it| *it == "**").is_some() || rest.ends_with('/');
@@ -48,7 +49,9 @@ pub(super) fn convert(rule: &str, verdict: Verdict, root: &Path) -> Paths {
         any_depth = true;
         parts.remove(0);
     }
-    let is_odd = anchor.as_ref().is_some_and(|it| it.contains(['*', '?'])) || parts.contains(&"..");
+    let is_odd = anchor.as_ref().is_some_and(|it| it.contains(['*', '?']))
+        || parts.contains(&"..")
+        || rule.contains("\\/");
 
     let Some(Glob { spellings, is_exact }) = Glob::of(&parts) else {
         return Paths::skip("it has too many `**`");
@@ -127,6 +130,44 @@ impl Glob {
     }
 }
 
+/// The glob with every `/` a separator. One in a class, as in `[^/]`, goes with the class's content.
+fn with_only_separators(glob: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), glob);
+    while let Some(at) = rest.find(['[', '\\']) {
+        let (before, from) = rest.split_at(at);
+        let end = if from.starts_with('[') { class_end(from) } else { escape_end(from) };
+        let Some((special, after)) = end.map(|end| from.split_at(end)) else { break };
+        plain += before;
+        plain += match special {
+            "\\/" => "/",
+            _ if special.starts_with('[') => "[x]",
+            _ => special,
+        };
+        rest = after;
+    }
+    plain + rest
+}
+
+fn escape_end(text: &str) -> Option<usize> {
+    text[1..].chars().next().map(|c| 1 + c.len_utf8())
+}
+
+/// The length of the class that `text` starts with.
+fn class_end(text: &str) -> Option<usize> {
+    let first = if text[1..].starts_with(['!', '^']) { 2 } else { 1 };
+    let mut at = first;
+    loop {
+        let rest = &text[at..];
+        let name = rest.strip_prefix("[:").map(|it| it.trim_start_matches(char::is_alphabetic));
+        at += match (rest.chars().next()?, name.and_then(|it| it.strip_prefix(":]"))) {
+            (']', _) if at > first => return Some(at + 1),
+            (_, Some(after)) => rest.len() - after.len(),
+            ('\\', _) => escape_end(rest)?,
+            (c, _) => c.len_utf8(),
+        };
+    }
+}
+
 /// One name's pattern, and whether it has no wildcard.
 fn name(part: &str) -> (String, bool) {
     let (mut name, mut chars) = (String::new(), part.chars());
@@ -145,4 +186,18 @@ fn name(part: &str) -> (String, bool) {
     }
     let is_literal = !name.contains(['*', '?']);
     (name, is_literal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slash_in_a_class_or_after_a_backslash_does_not_narrow_a_deny() {
+        let first = |rule| convert(rule, Verdict::Deny, Path::new("/p")).patterns.remove(0);
+        assert_eq!(first("/keys/[^/]*.pem"), "/p/keys/*.pem");
+        assert_eq!(first("/a[[:digit:]/]/b[]/]"), "/p/a*/b*");
+        assert_eq!(first(r"/a\/b\[/c]"), "/p/a/b[/c]");
+        assert!(convert(r"/**/\/", Verdict::Allow, Path::new("/p")).patterns.is_empty());
+    }
 }
