@@ -45,7 +45,7 @@ impl Trial<'_> {
         let (mut command, want) = (self.0.command(args), self.1);
         let deprive = move || {
             setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-            Ok(match want {
+            match want {
                 Want::Cap(resource, most) => {
                     setrlimit(resource, Rlimit { current: Some(most), ..getrlimit(resource) })?;
                 }
@@ -53,7 +53,8 @@ impl Trial<'_> {
                     set_capabilities_secure_bits(CapabilitiesSecureBits::NO_ROOT)?;
                 }
                 Want::Privilege | Want::Nothing => {}
-            })
+            }
+            Ok(())
         };
         // SAFETY: it makes only system calls, and allocates nothing.
         unsafe { command.pre_exec(deprive) };
