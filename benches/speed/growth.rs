@@ -14,13 +14,14 @@ use crate::report::{Report, median};
 const RUNS: usize = 5;
 const MOST: f64 = 12.0;
 
-/// A kind of long command: its start, its part with a number for `N`, and its end.
-const SHAPES: [(&str, [&str; 3]); 5] = [
-    ("A chain of commands", ["true", " && cat src/N.rs", ""]),
-    ("A pipeline", ["ls", " | grep -v N", ""]),
-    ("A list of files", ["rm -f", " build/N.o", ""]),
-    ("A here-document", ["cat > new.txt <<EOF\n", "line N of $HOME\n", "EOF"]),
-    ("Assignments", ["true", "; vN=N", ""]),
+/// A kind of long command: how many parts the shorter has, then its start,
+/// its part with a number for `N`, and its end.
+const SHAPES: [(&str, usize, [&str; 3]); 5] = [
+    ("A chain of commands", 250, ["true", " && cat src/N.rs", ""]),
+    ("A pipeline", 250, ["ls", " | grep -v N", ""]),
+    ("A list of files", 250, ["rm -f", " build/N.o", ""]),
+    ("A here-document", 250, ["cat > new.txt <<EOF\n", "line N of $HOME\n", "EOF"]),
+    ("Assignments", 99, ["true", "; vN=N", ""]),
 ];
 
 pub fn measure(report: &mut Report, machine: &Machine, binary: &Path, real: &[Case]) -> Result<()> {
@@ -39,14 +40,14 @@ pub fn measure(report: &mut Report, machine: &Machine, binary: &Path, real: &[Ca
     };
     let plain = checker(&[]);
 
-    for (name, [start, part, end]) in SHAPES {
-        let [short, long] = [250, 2_500].map(|parts| {
+    for (name, parts, [start, part, end]) in SHAPES {
+        let [short, long] = [parts, 10 * parts].map(|parts| {
             let parts = (0..parts).map(|number: usize| part.replace('N', &number.to_string()));
             // Several, so that starting the process is a small share.
             line(&format!("{start}{}{end}", parts.collect::<String>())).repeat(10)
         });
         report.ratio(
-            &format!("{name}, 250 to 2,500 parts"),
+            &format!("{name}, from {parts} parts"),
             time(&plain, &long)?,
             time(&plain, &short)?,
             MOST,

@@ -3,19 +3,14 @@
 
 use std::ffi::c_int;
 
-use rustix::process::Signal;
-
-unsafe extern "C" {
-    fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
-    safe fn _exit(status: c_int) -> !;
-}
+use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGXCPU, SIGXFSZ, sighandler_t, signal};
 
 /// Makes a write past `ulimit -f` an error, as on a full disk. A child would inherit an ignored
 /// signal, and does not inherit a handler.
 pub(crate) fn outlive_file_size_limit() {
     extern "C" fn carry_on(_: c_int) {}
     // SAFETY: the handler does nothing.
-    unsafe { signal(Signal::XFSZ.as_raw(), carry_on) };
+    unsafe { signal(SIGXFSZ, carry_on as *const () as sighandler_t) };
 }
 
 /// Turns a crash, exhausted memory or `ulimit -t` into a reason and this exit status. Call it before
@@ -26,11 +21,11 @@ pub(crate) fn exit_on_crash<const STATUS: u8>() {
             b"toolgate: blocked, since the hook crashed or ran out of memory or processor \
                        time; check `ulimit -a`, and run `toolgate doctor`\n";
         let _ = rustix::io::write(rustix::stdio::stderr(), reason);
-        _exit(STATUS.into())
+        // SAFETY: it ends the process, and runs nothing.
+        unsafe { libc::_exit(STATUS.into()) }
     }
-    for fatal in [Signal::ABORT, Signal::BUS, Signal::FPE, Signal::ILL, Signal::SEGV, Signal::XCPU]
-    {
+    for fatal in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGXCPU] {
         // SAFETY: the handler only calls `write` and `_exit`, which are async-signal-safe.
-        unsafe { signal(fatal.as_raw(), exit::<STATUS>) };
+        unsafe { signal(fatal, exit::<STATUS> as *const () as sighandler_t) };
     }
 }

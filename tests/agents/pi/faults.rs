@@ -71,7 +71,8 @@ fn a_hang_blocks_and_is_killed_but_a_slow_person_is_not() {
     installed(|machine| {
         let path = machine.home.join(".pi/agent/extensions/toolgate/command.ts");
         let source = fs::read_to_string(&path).unwrap();
-        let flags = source.lines().find(|line| line.starts_with("export const HOOK_FLAGS")).unwrap();
+        let flags =
+            source.lines().find(|line| line.starts_with("export const HOOK_FLAGS")).unwrap();
         fs::write(path, source.replace(flags, r#"export const HOOK_FLAGS = ["--timeout", "8"];"#))
             .unwrap();
         let mut pi = Pi::start(machine);

@@ -111,7 +111,10 @@ impl Run<'_, '_> {
     /// The folder and the scripts of the nearest `package.json`.
     fn manifest(&mut self) -> Option<(String, Value)> {
         let (folder, text) = self.nearest(&["package.json"], true)?;
-        let mut manifest: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+        // Bun takes comments and trailing commas.
+        let text = text.trim_start_matches('\u{feff}');
+        let mut manifest: Value =
+            jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?;
         Some((folder, manifest.get_mut("scripts")?.take()))
     }
 

@@ -25,7 +25,7 @@ const FILES: &[(&str, &str, &str)] = &[
     (
         "package.json",
         "clean",
-        r#"{"scripts": {"test": "vitest", "clean": "rm -rf dist", "wipe": "rm -rf data"}}"#,
+        r#"{"scripts": {"test": "vitest", /* ! */ "clean": "rm -rf dist", "wipe": "rm -rf data",}}"#,
     ),
     (
         "Makefile",
