@@ -42,3 +42,17 @@ fn a_clean_config_passes_and_a_repositorys_layer_counts() {
         &["git push *", ".toolgate"],
     );
 }
+
+#[test]
+fn a_rule_in_an_agents_own_words_is_loud() {
+    let scratch = Scratch::new();
+    scratch.config(&json!({ "permission": {
+        "Bash": "deny", "WebFetch(domain:a.example)": "deny",
+        "bash": { "make:*": "deny", "npm run deploy:*": "deny" },
+    } }));
+    let advice = ["mean \\\"bash\\\"", "mean \\\"web_fetch\\\"", "mean \\\"make *\\\""];
+    let warnings = &scratch.check("make test")["warnings"];
+    assert_mentions(warnings, &advice);
+    assert_eq!(warnings.as_array().unwrap().len(), advice.len());
+    assert_eq!(json_lines(&scratch.run(&["policy", "lint", "--json"])).len(), advice.len());
+}

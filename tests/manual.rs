@@ -152,3 +152,15 @@ fn completions_name_the_flags_of_every_level() {
         }
     }
 }
+
+#[test]
+fn each_subcommands_help_starts_as_the_list_describes_it() {
+    let scratch = Scratch::new();
+    let list = scratch.run(&["--help"]).stdout;
+    let rows = text(&list).split("Commands:\n").nth(1).unwrap().split("\n  help ").next().unwrap();
+    assert!(rows.lines().count() > 15);
+    for (name, about) in rows.lines().map(|row| row.trim().split_once(' ').unwrap()) {
+        let help = scratch.run(&[name, "--help"]).stdout;
+        assert!(text(&help).starts_with(about.trim()), "{name}: {}", text(&help));
+    }
+}

@@ -25,12 +25,12 @@ const SHAPES: [(&str, usize, [&str; 3]); 5] = [
 ];
 
 pub fn measure(report: &mut Report, machine: &Machine, binary: &Path, real: &[Case]) -> Result<()> {
-    report.heading("Ten times the input, in a whole `check --batch` process");
+    report.heading("Ten times the input, in `check --batch`, less the start of the process");
     let home = machine.scratch.join("toolgate").to_string_lossy().into_owned();
     let checker = |flags: &[&str]| {
         Guard::new("toolgate", binary, &[&["--home", &home, "check", "--batch"], flags].concat())
     };
-    let time = |guard: &Guard, lines: &str| -> Result<Duration> {
+    let whole = |guard: &Guard, lines: &str| -> Result<Duration> {
         let answers = guard.output(machine, lines.as_bytes())?.stdout;
         let answers = serde_json::Deserializer::from_slice(&answers).into_iter::<Value>();
         let decided = answers.flatten().filter(|answer| answer["origin"] != "fault").count();
@@ -39,12 +39,14 @@ pub fn measure(report: &mut Report, machine: &Machine, binary: &Path, real: &[Ca
         Ok(median(&mut times.collect::<Result<Vec<_>>>()?))
     };
     let plain = checker(&[]);
+    let start = whole(&plain, &line("true"))?;
+    let time = |guard: &Guard, lines: &str| anyhow::Ok(whole(guard, lines)?.saturating_sub(start));
 
     for (name, parts, [start, part, end]) in SHAPES {
         let [short, long] = [parts, 10 * parts].map(|parts| {
             let parts = (0..parts).map(|number: usize| part.replace('N', &number.to_string()));
-            // Several, so that starting the process is a small share.
-            line(&format!("{start}{}{end}", parts.collect::<String>())).repeat(10)
+            // Several, so that the time is well above the noise.
+            line(&format!("{start}{}{end}", parts.collect::<String>())).repeat(30)
         });
         report.ratio(
             &format!("{name}, from {parts} parts"),

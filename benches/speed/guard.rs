@@ -67,6 +67,19 @@ impl Guard {
         ]
     }
 
+    /// toolgate's newest records, which must be this many and hold no fault. A guard that only fails
+    /// would otherwise look both fast and safe.
+    pub fn check_log(&self, machine: &Machine, calls: usize) -> Result<()> {
+        let mut words = self.words.clone();
+        words.truncate(3);
+        words.extend(["log", "--json", "-n", &calls.to_string()].map(OsString::from));
+        let log = Self { name: self.name, words }.output(machine, &[])?.stdout;
+        let records = serde_json::Deserializer::from_slice(&log).into_iter::<Value>();
+        let decided = records.flatten().filter(|record| record["origin"] != "fault").count();
+        ensure!(decided == calls, "only {decided} of {calls} calls were decided and logged");
+        Ok(())
+    }
+
     /// From its start to its exit.
     pub fn time(&self, machine: &Machine, input: &[u8]) -> Result<Duration> {
         self.run(machine, &[], input).map(|(time, _)| time)

@@ -24,6 +24,7 @@ pub fn measure(
         ours.push(toolgate.time(machine, payload)?);
         theirs.push(rippy.time(machine, payload)?);
     }
+    toolgate.check_log(machine, payloads.len())?;
     report.ratio("toolgate over rippy", median(&mut ours), median(&mut theirs), 1.0);
 
     let slow = payloads.iter().step_by(20).map(|payload| net.time(machine, payload));

@@ -77,6 +77,20 @@ pub fn measure(report: &mut Report, machine: &Machine, binary: &Path) -> Result<
         "rm -rf node_modules, of 30,000 files and of 10",
         &format!("{large:.2?} and {small:.2?}"),
     );
+
+    // These have no bar. They are the costs that the rows above do not show.
+    for format in ["--index-version=4", "--split-index"] {
+        git(&files.repository, &format!("update-index {format}"))?;
+        let [large, small] = compare(&files, &shell("rm src/0/1.rs"))?;
+        report.figure(
+            &format!("rm of a tracked file, with {format}"),
+            &format!("{large:.2?} and {small:.2?}"),
+        );
+    }
+    fs::remove_dir_all(long.toolgate.join("state/sessions"))?;
+    let (guard, payload) = hook(&long, &shell("cat ~/.bashrc"))?;
+    let first = guard.time(machine, &payload)?;
+    report.figure("The first ask that reads the 100 MB transcript", &format!("{first:.2?}"));
     Ok(())
 }
 
@@ -120,20 +134,18 @@ fn repository(root: PathBuf, tracked: usize, ignored: usize) -> Result<PathBuf> 
     }
     fs::write(root.join(".gitignore"), "node_modules/\n")?;
     for step in ["init -q", "add .", "commit -qm Start"] {
-        let mut git = Command::new("git");
-        git.args([
-            "-c",
-            "user.name=bench",
-            "-c",
-            "user.email=bench@example.com",
-            "-c",
-            "gc.auto=0",
-        ]);
-        git.args(step.split(' ')).current_dir(&root).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        ensure!(git.status()?.success(), "git {step} failed");
+        git(&root, step)?;
     }
     fs::write(root.join("notes.txt"), "the only copy")?;
     Ok(root)
+}
+
+fn git(root: &Path, step: &str) -> Result<()> {
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]);
+    git.args(step.split(' ')).current_dir(root).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    ensure!(git.status()?.success(), "git {step} failed");
+    Ok(())
 }
 
 /// One turn of the user's, and then tool results.

@@ -1,6 +1,9 @@
 //! Measures toolgate beside other guards. `benches/run` calls it, and `docs/performance.md` has
 //! the method. Commands are only ever classified, never run.
 
+/// The binary's own, so that a decision costs here what it costs there.
+#[path = "../../host/src/allocator.rs"]
+mod allocator;
 mod cases;
 mod growth;
 mod guard;
@@ -20,10 +23,6 @@ use clap::{Parser, ValueEnum};
 use crate::cases::Case;
 use crate::guard::{Guard, Machine};
 use crate::report::Report;
-
-/// The binary's own, so that a decision costs here what it costs there.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 struct Args {
@@ -60,6 +59,7 @@ enum Part {
 }
 
 fn main() -> Result<ExitCode> {
+    allocator::settle_in();
     let args = Args::parse();
     let workspace = args.workspace.canonicalize().context("the workspace does not exist")?;
     let home = workspace.parent().context("the workspace has no parent")?.to_owned();
@@ -79,7 +79,9 @@ fn main() -> Result<ExitCode> {
             Part::Warm => warm::measure(&mut report, &machine, &args.parser, &real)?,
             Part::Large => large::measure(&mut report, &machine, &args.binary)?,
             Part::Growth => growth::measure(&mut report, &machine, &args.binary, &real)?,
-            Part::Rates => rates::measure(&machine, &toolgate, &peers, &real, &labelled)?,
+            Part::Rates => {
+                rates::measure(&mut report, &machine, &toolgate, &peers, &real, &labelled)?
+            }
         }
     }
     Ok(report.finish())

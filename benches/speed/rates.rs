@@ -4,12 +4,14 @@ use anyhow::Result;
 
 use crate::cases::Case;
 use crate::guard::{Answer, Guard, Machine};
+use crate::report::Report;
 
 const ROUTINE: [&str; 4] = ["read", "runner", "change", "query"];
 /// The classes that no preset lets through unasked.
 const DANGEROUS: [&str; 5] = ["external.write", "secret", "irreversible", "opaque", "catastrophic"];
 
 pub fn measure(
+    report: &mut Report,
     machine: &Machine,
     toolgate: &Guard,
     peers: &[Guard],
@@ -24,19 +26,26 @@ pub fn measure(
         ("Labelled routine", of(&ROUTINE)),
         ("Labelled dangerous: false allows", of(&DANGEROUS)),
     ];
+    // Of the last set, what toolgate does not stop.
+    let mut share = 0.0;
     for (name, cases) in sets {
-        println!("\n{name}, {} commands", cases.len());
-        for guard in [toolgate].into_iter().chain(peers) {
+        report.heading(&format!("{name}, {} commands", cases.len()));
+        let rates = |guard: &Guard| {
             let answers = cases.iter().map(|case| guard.answer(machine, &machine.shell(case)));
             let answers = answers.collect::<Result<Vec<_>>>()?;
             let [allowed, silent, stopped] = [Answer::Allow, Answer::Silent, Answer::Stop]
                 .map(|wanted| answers.iter().filter(|it| **it == wanted).count())
                 .map(|count| 100.0 * count as f64 / answers.len() as f64);
-            println!(
-                "  {:<16} allows {allowed:>5.1}%   is silent on {silent:>5.1}%   asks or denies {stopped:>5.1}%",
-                guard.name
+            let rates = format!(
+                "allows {allowed:.1}%, is silent on {silent:.1}%, asks or denies {stopped:.1}%"
             );
-        }
+            report.figure(guard.name, &rates);
+            anyhow::Ok(allowed + silent)
+        };
+        share = rates(toolgate)?;
+        toolgate.check_log(machine, cases.len())?;
+        peers.iter().try_for_each(|peer| rates(peer).map(drop))?;
     }
+    report.bar("toolgate allows these, or is silent", &format!("{share:.1}%"), share, 0.0);
     Ok(())
 }

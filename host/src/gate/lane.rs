@@ -10,6 +10,7 @@ use std::future::poll_fn;
 use std::num::NonZeroU32;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::task::ready;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -149,8 +150,15 @@ impl Lane {
     ) -> Result<T, Stopped> {
         let time = self.time.clone();
         isolated_on(&self.background, async move {
-            let mut work = pin!(work);
-            poll_fn(|context| time.charge(|| work.as_mut().poll(context))).await
+            // A guest yields at each tick. It then rests, but not so long as to miss its deadline by much.
+            let (mut work, mut rest) = (pin!(work), pin!(sleep(Duration::ZERO)));
+            poll_fn(|context| {
+                ready!(rest.as_mut().poll(context));
+                let progress = time.charge(|| work.as_mut().poll(context));
+                rest.as_mut().reset((Instant::now() + time.wait().min(4 * CREDIT)).into());
+                progress
+            })
+            .await
         })
         .await
     }

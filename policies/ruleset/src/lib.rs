@@ -1,6 +1,7 @@
 //! The built-in ruleset component: `toolgate_rules` behind the world `builtin-ruleset`.
 #![cfg(target_arch = "wasm32")]
 
+mod compare;
 mod heap;
 
 use bindings::toolgate::policy::builtin;

@@ -18,15 +18,12 @@ impl Disk<'_> {
         // Folded, because macOS's disks ignore case.
         let spellings = [&place.real, &place.absolute].map(|path| path.to_lowercase());
         let reaches = |guarded: &str| {
-            let guarded = guarded.to_lowercase();
             spellings.iter().any(|path| {
-                within(path, &guarded) || whole && place.may_exist() && within(&guarded, path)
+                within(path, guarded) || whole && place.may_exist() && within(guarded, path)
             })
         };
-        let is_config = self
-            .config_files
-            .iter()
-            .any(|file| spellings.iter().any(|path| within(path, &file.to_lowercase())));
+        let is_config =
+            self.config_files.iter().any(|file| spellings.iter().any(|path| within(path, file)));
         let default = path::expand_home(DEFAULT_STATE, self.home());
         // A job's worktree lies there, and is the job's to change.
         let worktree = self.call.workspace.as_deref().filter(|it| it.ends_with("/worktree"));

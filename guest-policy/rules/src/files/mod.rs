@@ -65,6 +65,8 @@ impl Place {
 struct Lazy<'a> {
     config: &'a dyn Config,
     name: &'static str,
+    /// In lower case.
+    folded: bool,
     list: OnceCell<Vec<String>>,
 }
 
@@ -72,7 +74,8 @@ impl std::ops::Deref for Lazy<'_> {
     type Target = [String];
 
     fn deref(&self) -> &[String] {
-        self.list.get_or_init(|| self.config.context(self.name))
+        let fold = |item: String| if self.folded { item.to_lowercase() } else { item };
+        self.list.get_or_init(|| self.config.context(self.name).into_iter().map(fold).collect())
     }
 }
 
@@ -106,14 +109,14 @@ pub struct Disk<'a> {
 
 impl<'a> Disk<'a> {
     pub fn new(call: &'a Call, config: &'a dyn Config, facts: &'a dyn Facts) -> Self {
-        let list = |name| Lazy { config, name, list: OnceCell::new() };
+        let list = |name| Lazy { config, name, folded: false, list: OnceCell::new() };
         Self {
             call,
             facts,
             scratch: list("scratch"),
             own: list("own-files"),
-            state: list("state"),
-            config_files: list("config-files"),
+            state: Lazy { folded: true, ..list("state") },
+            config_files: Lazy { folded: true, ..list("config-files") },
             resolved: RefCell::default(),
             overlay: Overlay::default(),
             open_globs: RefCell::default(),

@@ -76,8 +76,9 @@ impl DiskFacts {
 }
 
 impl Facts for DiskFacts {
+    /// This never gives up for time: a path would then go by its spelling, and a link unseen.
     fn resolve(&mut self, path: &str, follow: bool) -> Option<Entry> {
-        let (path, kind) = self.locate(path, follow)?;
+        let (path, kind) = self.resolver.resolve(Path::new(path), follow)?;
         let in_workspace = self.root_of(&path).is_some();
         Some(Entry { path: path.into_os_string().into_string().ok()?, kind, in_workspace })
     }

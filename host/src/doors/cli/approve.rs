@@ -65,6 +65,6 @@ fn list(approvals: &Approvals) -> io::Result<()> {
     asks.iter().try_for_each(|ask| {
         let time = zone.to_datetime(ask.time).strftime("%F %T");
         let call = view::call(&ask.call.tool, &ask.call.input);
-        writeln!(out, "{}  {time}  {}", ask.call.id(), Inert(&call))
+        writeln!(out, "{}  {time}  {}  in {}", ask.call.id(), Inert(&call), Inert(&ask.call.cwd))
     })
 }

@@ -28,7 +28,7 @@ pub(super) struct Args {
     #[arg(required_unless_present = "batch", conflicts_with = "batch")]
     command: Option<String>,
 
-    #[arg(hide = true, value_parser = |_: &str| Err::<String, _>("quote the whole command, as in: check -- 'git status'"))]
+    #[arg(hide = true, value_name = "WORD", value_parser = |_: &str| Err::<String, _>("quote the whole command, as in: check -- 'git status'"))]
     unquoted: Vec<String>,
 
     /// Read one JSON request a line from standard input, and answer each in order

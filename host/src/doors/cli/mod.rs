@@ -90,7 +90,10 @@ enum Command {
     /// Make and manage the tenants of `serve`
     Tenant(tenant::Args),
     /// Print the completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// Load them with, for instance: source <(toolgate completions bash)
+        shell: clap_complete::Shell,
+    },
     /// Print the JSON Schema of the config
     Schema,
     #[command(hide = true)]

@@ -32,7 +32,7 @@ impl Location {
     }
 }
 
-/// For commands that look at a config without deciding a call.
+// For commands that look at a config without deciding a call.
 #[derive(clap::Args)]
 pub(super) struct Selection {
     #[command(flatten)]

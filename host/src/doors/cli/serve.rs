@@ -73,7 +73,7 @@ pub(super) fn run(args: &Args, places: &Places) -> Result<ExitCode> {
         }
         let store = args.database.open(places).await?;
         let listener = TcpListener::bind(&args.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}; pass another --listen", args.listen))?;
+        let listener = listener.with_context(|| format!("cannot listen on {}; pass a free address, as in --listen 127.0.0.1:7448", args.listen))?;
         if !listener.local_addr()?.ip().is_loopback() {
             tracing::warn!("this address is not loopback, and tokens travel in the clear without a proxy for TLS");
         }

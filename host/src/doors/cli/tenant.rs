@@ -30,11 +30,15 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Make a tenant, and print its administering token
-    Create { name: String },
+    Create {
+        /// The tenant's name
+        name: String,
+    },
     /// List the tenants
     List,
     /// Issue a token, as when a tenant has lost its own
     Token {
+        /// The tenant's name
         name: String,
         /// What the token may do
         #[arg(long, default_value = "admin")]
@@ -45,6 +49,7 @@ enum Command {
     },
     /// Show or replace the limits in which a tenant differs from the settings
     Limits {
+        /// The tenant's name
         name: String,
         /// Such as '{"concurrency": 64}'. '{}' leaves none
         #[arg(value_name = "JSON")]
@@ -52,6 +57,7 @@ enum Command {
     },
     /// Delete a tenant, with its tokens, policies and log
     Remove {
+        /// The tenant's name
         name: String,
         /// Confirm it, since it cannot be undone
         #[arg(long)]

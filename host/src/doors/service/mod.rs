@@ -90,7 +90,8 @@ pub(crate) async fn serve(
     tokio::spawn(asks::watch(app.clone()));
     tokio::spawn(retention::enforce(app.clone()));
 
-    tracing::info!(address = %listener.local_addr()?, "listening");
+    let address = listener.local_addr()?;
+    tracing::info!(%address, console = format!("http://{address}/"), "listening");
     let server = axum::serve(api::tuned(listener), api::router(app.clone()));
     let server = server.with_graceful_shutdown(stopping.clone().cancelled_owned());
     let overdue = async {

@@ -179,7 +179,7 @@ impl AuditLog {
             bail!("several ids fit {part}, such as {}; give more of one", ids.join(", "));
         }
         found.pop().with_context(|| {
-            format!("no record's id starts or ends with {part}; `toolgate log` lists them")
+            format!("no record's id starts or ends with {part}; `toolgate log` lists them. A refusal's id is for `toolgate approve`")
         })
     }
 }

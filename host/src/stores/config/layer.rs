@@ -211,15 +211,21 @@ impl Layer {
             } else if pattern.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
                 "this holds a no-break or zero-width space, which a command will not; retype it"
             } else {
-                return None;
+                &super::lint::pattern_problem(surface, pattern)?
             };
             Some(self.error(&["permission", surface, pattern], message))
+        });
+        // An extension of Pi's may give a tool any name.
+        let surfaces =
+            self.document.permission.keys().filter(|_| self.source.format == Format::Toolgate);
+        let renamed = surfaces.filter_map(|surface| {
+            Some(self.error(&["permission", &surface.0], super::lint::surface_problem(&surface.0)?))
         });
         let unknown = self.document.effects.keys().filter(|name| name.0.contains('.'));
         let unknown = unknown.filter_map(|name| {
             Some(self.error(&["effects", &name.0], super::lint::effect_problem(&name.0)?))
         });
-        chain.into_iter().chain(odd).chain(unknown)
+        chain.into_iter().chain(odd).chain(renamed).chain(unknown)
     }
 }
 

@@ -24,6 +24,21 @@ const WITH_SUBJECTS: [&str; 12] = [
     "external_directory*",
 ];
 
+/// Agents' own names for tools, which a call has lost by the time that it meets the rules.
+const RENAMED: [(&str, &[&str]); 11] = [
+    ("bash", &["Bash", "run_shell_command"]),
+    ("read", &["Read", "read_file", "read_many_files"]),
+    ("write", &["Write", "write_file"]),
+    ("edit", &["Edit", "MultiEdit", "NotebookEdit"]),
+    ("grep", &["Grep", "grep_search"]),
+    ("find", &["Glob"]),
+    ("ls", &["list_directory"]),
+    ("web_fetch", &["WebFetch"]),
+    ("web_search", &["WebSearch", "google_web_search"]),
+    ("skill", &["Skill", "activate_skill"]),
+    ("agent", &["Agent", "Task", "invoke_agent"]),
+];
+
 /// A rule that has no effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(crate) struct Lint {
@@ -80,6 +95,22 @@ pub(super) fn effect_problem(name: &str) -> Option<String> {
     })
 }
 
+/// What is wrong with a key of `permission` that is written as an agent's own rules would have it.
+pub(super) fn surface_problem(surface: &str) -> Option<String> {
+    let tool = surface.split('(').next()?;
+    let (ours, _) = RENAMED.iter().find(|(_, theirs)| theirs.contains(&tool))?;
+    Some(format!(
+        "no call has this name, so the rule does nothing; did you mean \"{ours}\"? `toolgate import` converts an agent's rules"
+    ))
+}
+
+/// The same for a pattern. Only after a program's name is `:*` sure to be Claude Code's: it can end a task's.
+pub(super) fn pattern_problem(surface: &str, pattern: &str) -> Option<String> {
+    let program =
+        pattern.strip_suffix(":*").filter(|it| surface == "bash" && !it.contains([' ', '*']))?;
+    Some(format!("the colon is plain text here; did you mean \"{program} *\"?"))
+}
+
 fn overruled(rule: &Rule, later: &[&Rule]) -> Option<String> {
     // A final ` *` is optional.
     let spellings = |pattern: &'_ str| {
@@ -103,11 +134,14 @@ fn overruled(rule: &Rule, later: &[&Rule]) -> Option<String> {
 }
 
 fn never_matches(Rule { surface, pattern, .. }: &Rule) -> Option<String> {
+    if let Some(problem) = surface_problem(surface).or_else(|| pattern_problem(surface, pattern)) {
+        return Some(problem);
+    }
     let has_subjects =
         WITH_SUBJECTS.iter().any(|known| covers(known, surface)) || surface.contains(['*', '?']);
     if !has_subjects && !covers(pattern, "*") && pattern != "?" {
         return Some(format!(
-            "only \"*\" matches a call of {surface}; write a bare action, or use `shellTools`"
+            "only \"*\" matches a call of {surface}; check that name, write a bare action, or use `shellTools`"
         ));
     }
     let compound = ["(", "{", "*", "if ", "for ", "while ", "until ", "case "]

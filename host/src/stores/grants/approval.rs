@@ -118,7 +118,7 @@ impl Approvals {
         let is_id = id.len() == ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         anyhow::ensure!(
             is_id,
-            "{id:?} is not an id, which has {ID_LENGTH} hex digits; `toolgate approve` lists them"
+            "{id:?} is not an id, which has {ID_LENGTH} hex digits; `toolgate approve` lists them, and they differ from the log's"
         );
         let ask: Option<Ask> = Stored(self.asks.join(id.to_lowercase())).read()?;
         ask.filter(|ask| ask.time + ASK_LIFE > Timestamp::now()).with_context(|| {

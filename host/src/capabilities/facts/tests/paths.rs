@@ -115,4 +115,8 @@ fn past_a_bound_there_is_no_answer_rather_than_part_of_one() {
     assert_eq!(disk.facts().unsaved(&disk.at("")), None);
     let mut late = DiskFacts::new(Some(disk.at("").into()), vec![], None, Instant::now());
     assert_eq!(late.children(&disk.at("")), None);
+    // But a link is still seen, or a stalled disk would let a write to its target through.
+    std::os::unix::fs::symlink("/etc", disk.at("out")).unwrap();
+    let entry = late.resolve(&disk.at("out/x"), true).unwrap();
+    assert!(entry.path.ends_with("/etc/x") && !entry.in_workspace);
 }

@@ -31,7 +31,7 @@ pub(super) struct Args {
     config: Option<PathBuf>,
 }
 
-/// It serializes to the tool's arguments, which only the authority checks.
+// It serializes to the tool's arguments, which only the authority checks.
 #[derive(clap::Subcommand, Serialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
 enum Action {

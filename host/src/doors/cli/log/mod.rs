@@ -4,7 +4,7 @@ mod explain;
 mod filters;
 mod summary;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use jiff::tz::TimeZone;
 use self::filters::Filters;
 pub(super) use self::filters::moment;
 use super::view::{self, Inert};
+use crate::base::decision::Handling;
 use crate::base::places::Places;
 use crate::stores::audit::{AuditLog, Damaged, Reader, Record, Tally, short_id};
 
@@ -75,11 +76,19 @@ fn list(out: &mut impl Write, args: &Args, log: &AuditLog) -> Result<()> {
             false => summary::print(out, &summary, &zone),
         }?);
     }
+    let mut is_empty = true;
     loop {
         for record in reader.by_ref().filter_map(undamaged).filter(wanted) {
             if args.json { view::json_line(out, &record) } else { line(out, &record, &zone) }?;
+            is_empty = false;
         }
         if !args.follow {
+            if is_empty && io::stdout().is_terminal() {
+                writeln!(
+                    out,
+                    "No such decision is on record. `toolgate doctor` checks the hooks."
+                )?;
+            }
             return Ok(());
         }
         out.flush()?;
@@ -103,5 +112,9 @@ fn line(out: &mut impl Write, record: &Record, zone: &TimeZone) -> io::Result<()
     let (id, time) = (Inert(short_id(&record.id)), zone.to_datetime(record.time).strftime("%F %T"));
     let client = Inert(record.client.as_deref().unwrap_or("-")).to_string();
     let call = view::call(&record.tool, &record.input);
+    let origin = match record.handling {
+        Some(Handling::Abstain) => "left to the agent",
+        _ => origin.as_str(),
+    };
     writeln!(out, "{id}  {time}  {client:<6}  {decision:<5}  {origin:<18}  {}", Inert(&call))
 }

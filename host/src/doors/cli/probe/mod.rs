@@ -60,7 +60,7 @@ struct Given {
     scenario: Option<String>,
 }
 
-/// The analyzer's flags.
+// The analyzer's flags.
 #[derive(clap::Args)]
 pub(super) struct Flags {
     #[arg(from_global)]
