@@ -51,7 +51,7 @@ pub(super) fn convert(rule: &str, verdict: Verdict, root: &Path) -> Paths {
     }
     let is_odd = anchor.as_ref().is_some_and(|it| it.contains(['*', '?']))
         || parts.contains(&"..")
-        || rule.contains("\\/");
+        || is_unclear(rule);
 
     let Some(Glob { spellings, is_exact }) = Glob::of(&parts) else {
         return Paths::skip("it has too many `**`");
@@ -130,6 +130,12 @@ impl Glob {
     }
 }
 
+/// Whether it has a class, an open `[` or a stray backslash. Git may match nothing with those.
+fn is_unclear(glob: &str) -> bool {
+    let bare = glob.replace(r"\\", "").replace(r"\[", "");
+    bare.contains('[') || bare.contains(r"\/") || bare.ends_with('\\')
+}
+
 /// The glob with every `/` a separator. One in a class, as in `[^/]`, goes with the class's content.
 fn with_only_separators(glob: &str) -> String {
     let (mut plain, mut rest) = (String::new(), glob);
@@ -198,6 +204,12 @@ mod tests {
         assert_eq!(first("/keys/[^/]*.pem"), "/p/keys/*.pem");
         assert_eq!(first("/a[[:digit:]/]/b[]/]"), "/p/a*/b*");
         assert_eq!(first(r"/a\/b\[/c]"), "/p/a/b[/c]");
-        assert!(convert(r"/**/\/", Verdict::Allow, Path::new("/p")).patterns.is_empty());
+    }
+
+    #[test]
+    fn a_broken_glob_allows_nothing() {
+        for rule in [r"/**/\/", "[[", r"/a\"] {
+            assert!(convert(rule, Verdict::Allow, Path::new("/p")).patterns.is_empty(), "{rule}");
+        }
     }
 }
