@@ -87,7 +87,7 @@ fn each_subcommand_and_flag_that_the_text_names_exists() {
         let names: Vec<_> = words.iter().take_while(is_name).take(2).copied().collect();
         let help = scratch.run(&[&names[..], &["--help"]].concat());
         assert!(help.status.success(), "toolgate {span}: {}", text(&help.stderr));
-        for flag in words.iter().filter(|word| word.starts_with("--") && word.len() > 2) {
+        for flag in words.iter().take_while(|it| **it != "--").filter(|it| it.starts_with("--")) {
             assert!(text(&help.stdout).contains(flag), "toolgate {span}: there is no {flag}");
         }
     }

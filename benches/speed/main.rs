@@ -1,9 +1,6 @@
 //! Measures toolgate beside other guards. `benches/run` calls it, and `docs/performance.md` has
 //! the method. Commands are only ever classified, never run.
 
-/// The binary's own, so that a decision costs here what it costs there.
-#[path = "../../host/src/allocator.rs"]
-mod allocator;
 mod cases;
 mod growth;
 mod guard;
@@ -59,7 +56,6 @@ enum Part {
 }
 
 fn main() -> Result<ExitCode> {
-    allocator::settle_in();
     let args = Args::parse();
     let workspace = args.workspace.canonicalize().context("the workspace does not exist")?;
     let home = workspace.parent().context("the workspace has no parent")?.to_owned();

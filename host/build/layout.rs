@@ -1,7 +1,8 @@
 //! Lays a release binary out so that a hook starts fast. Most of a hook's time goes in page faults.
 //!
 //! The functions that a hook runs are put side by side, and the binary is linked at a fixed address,
-//! so that a megabyte of pointers need not be rewritten at each start.
+//! so that a megabyte of pointers need not be rewritten at each start. The unwinder is linked in,
+//! which saves loading a library.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -24,9 +25,10 @@ pub fn arrange() -> io::Result<()> {
         format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;"),
     )?;
 
-    let order = Some(format!("-T{}", script.display()));
+    let order = format!("-T{}", script.display());
     let address = variable("TOOLGATE_PIE").is_empty().then(|| "-no-pie".to_owned());
-    for argument in order.into_iter().chain(address) {
+    let unwinder = "-Wl,--push-state,--whole-archive,-l:libgcc_eh.a,--pop-state".to_owned();
+    for argument in [order, unwinder].into_iter().chain(address) {
         if is_understood(&argument, &out)? {
             println!("cargo::rustc-link-arg={argument}");
         }
@@ -34,10 +36,10 @@ pub fn arrange() -> io::Result<()> {
     Ok(())
 }
 
-/// Whether a program that is linked with it runs. Not every linker reads such a script.
+/// Whether a program that is linked with it runs, and catches a panic. Not every linker reads such a script.
 fn is_understood(argument: &str, folder: &Path) -> io::Result<bool> {
     let (source, program) = (folder.join("probe.rs"), folder.join("probe"));
-    fs::write(&source, "fn main() {}")?;
+    fs::write(&source, "fn main() { std::panic::catch_unwind(|| assert!(false)).unwrap_err(); }")?;
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.arg(source).arg("-o").arg(&program).args(["--target", &variable("TARGET")]);
     rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));

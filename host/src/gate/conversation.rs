@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::outcome::{Open, Outcome};
 use super::{Case, Trial};
-use crate::base::deadline::Deadline;
+use crate::base::deadline::{Deadline, Stopped};
 use crate::base::decision::Operation;
 use crate::base::request::{Request, Site};
 use crate::base::verdict::Verdict;
@@ -62,10 +62,14 @@ impl Trial<'_> {
     }
 
     pub(super) async fn granted(&mut self, open: Open) -> Option<Outcome> {
-        self.parts.conversation.as_ref()?;
+        let conversation = self.parts.conversation.clone()?;
         let (request, site) = (self.request.clone(), self.case.site.clone()?);
         let operations = self.case.operations.clone();
-        let cover = self.consult(move |it| it.cover(&request, &site, &operations)).await??;
+        let deadline = Deadline::after(self.parts.limits.deadline);
+        // A few small files, where the other questions may read a whole transcript.
+        let find = move || conversation.cover(&request, &site, &operations);
+        let cover = self.parts.threads.run(&deadline, find).await;
+        let cover = self.learnt(cover)??;
         Some(Outcome::by_grant(open, &cover))
     }
 
@@ -75,7 +79,6 @@ impl Trial<'_> {
         }
     }
 
-    /// To know less of the session only ever asks more, so a failure is a warning.
     pub(super) async fn consult<T: Send + 'static>(
         &mut self,
         question: impl FnOnce(&dyn Conversation) -> Result<T> + Send + 'static,
@@ -83,6 +86,11 @@ impl Trial<'_> {
         let conversation = self.parts.conversation.clone()?;
         let deadline = Deadline::after(self.parts.limits.deadline);
         let answer = deadline.blocking(move || question(conversation.as_ref())).await;
+        self.learnt(answer)
+    }
+
+    /// To know less of the session only ever asks more, so a failure is a warning.
+    fn learnt<T>(&mut self, answer: Result<Result<T>, Stopped>) -> Option<T> {
         (answer.unwrap_or_else(|stopped| Err(stopped.into())))
             .inspect_err(|error| self.case.warnings.push(format!("{error:#}")))
             .ok()

@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use prometheus_client::metrics::counter::Counter;
-use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
@@ -27,7 +26,7 @@ impl Recorder {
         let (sender, mut queue) = mpsc::channel::<(Row, oneshot::Sender<bool>)>(QUEUE);
         let failing = Arc::new(AtomicBool::new(false));
         let recorder = Self(sender, failing.clone());
-        let write = async move {
+        tokio::spawn(async move {
             let (mut group, mut was_shared) = (Vec::new(), false);
             while queue.recv_many(&mut group, GROUP).await > 0 {
                 // A commit costs as much as dozens of decisions. A lone caller never waits for company.
@@ -53,9 +52,7 @@ impl Recorder {
                 }
                 waiting.into_iter().for_each(|it| _ = it.send(stored.is_ok()));
             }
-        };
-        // A commit takes several steps. As a task, each would queue behind the decisions that are ready.
-        tokio::task::spawn_blocking(|| Handle::current().block_on(write));
+        });
         recorder
     }
 
