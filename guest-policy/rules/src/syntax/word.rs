@@ -187,7 +187,8 @@ impl<'a> Scanner<'a> {
         let prefixed = !self.rest.starts_with("#}") && !self.rest.starts_with("!}");
         let (length, indirect) = (prefixed && self.eat("#"), prefixed && self.eat("!"));
         let name = self.name(true);
-        if name.is_empty() || self.rest.starts_with("@P") {
+        // zsh runs the command in `${$(…)}`.
+        if name.is_empty() || self.rest.starts_with("@P") || self.rest.starts_with('(') {
             return Err("a `${…}` may run code".into());
         }
         let operator = if length {

@@ -109,3 +109,11 @@ fn passing_a_limit_is_an_error_that_names_it() {
     assert!(error(&format!("x=aaaaaaaa; {}", "x=$x$x$x$x; ".repeat(20))).contains("16 MiB"));
     assert!(error(&format!("{}ls", "nice ".repeat(200))).contains("nests"));
 }
+
+#[test]
+fn a_substitution_in_place_of_a_name_is_not_taken_for_the_process_id() {
+    let hidden =
+        ["echo ${$(rm notes.txt)}", "echo \"${#$(rm notes.txt)}\"", "echo ${$(rm notes.txt)#a}"];
+    check_effects(&hidden.map(|text| (text, "opaque")));
+    check_effects(&[("echo ${$} ${x:-(a)}", "read")]);
+}
